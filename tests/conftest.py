@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import needs
+from visfa_gpu.device import choose
+
+os.environ.setdefault("TQDM_DISABLE", "1")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+HAS_GPU = choose("cupy") == "cuda"
+
+
+@pytest.fixture(params=["cpu", "cuda" if HAS_GPU else "emulated"])
+def device(request, monkeypatch):
+    """Runs the test on the CPU and on the GPU, which is emulated where there is none."""
+    if request.param == "emulated":
+        from tests.support import emulated_gpu
+
+        needs.program("g++")
+        emulated_gpu.install(monkeypatch)
+    monkeypatch.setenv("VISFA_DEVICE", "cpu" if request.param == "cpu" else "auto")
+    return "cpu" if request.param == "cpu" else "cuda"

@@ -1,0 +1,5 @@
+"""The tensor contract, and the readers that produce it."""
+
+from visfa_gpu.data.tensor import as_tensor, attribute_names, class_codes, from_arrays
+
+__all__ = ["as_tensor", "attribute_names", "class_codes", "from_arrays"]
