@@ -1,0 +1,6 @@
+"""The Zarr store, and Study, Run and Focus over it."""
+
+from visfa_gpu.study.run import Run
+from visfa_gpu.study.study import Study
+
+__all__ = ["Run", "Study"]

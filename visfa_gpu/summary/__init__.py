@@ -1,0 +1,1 @@
+"""Summaries of attributions for whole classes, computed on any source of blocks."""

@@ -1,0 +1,2 @@
+class Explorable:
+    pass

@@ -1,0 +1,32 @@
+"""Which of a study's arrays stay in memory, or on the GPU, between one summary and the next."""
+
+import math
+import threading
+from collections.abc import Hashable
+from typing import Any
+
+from visfa_gpu.blocks import Kept
+from visfa_gpu.device import Device, cuda
+
+CPU_BYTES = 2 * 2**30
+GPU_SHARE = 0.5
+
+
+class Memory:
+    """Keeps the most recently used arrays that fit a budget. An array too large for it streams."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._budget = CPU_BYTES if device == "cpu" else int(GPU_SHARE * cuda.free_bytes())
+        self._kept: dict[Hashable, tuple[Kept, int]] = {}
+        self._lock = threading.Lock()
+
+    def keep(self, key: Hashable, rows: Any, itemsize: int = 4) -> Any:
+        size = math.prod(rows.shape) * itemsize
+        if size > self._budget / 2:
+            return rows
+        with self._lock:
+            self._kept[key] = self._kept.pop(key, None) or (Kept(rows, self._device), size)
+            while sum(held for _, held in self._kept.values()) > self._budget:
+                del self._kept[next(iter(self._kept))]
+            return self._kept[key][0]
