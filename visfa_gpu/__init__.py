@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from visfa_gpu.cluster import linkage as linkage
     from visfa_gpu.cluster import stratified_sample as stratified_sample
     from visfa_gpu.data import from_arrays as from_arrays
+    from visfa_gpu.gng import GNG as GNG
     from visfa_gpu.study import Focus as Focus
     from visfa_gpu.study import Run as Run
     from visfa_gpu.study import Study as Study
@@ -28,6 +29,7 @@ _HOMES = {
     "NoRCE": "cluster",
     "linkage": "cluster",
     "stratified_sample": "cluster",
+    "GNG": "gng",
     "Focus": "study",
     "Run": "study",
     "Study": "study",

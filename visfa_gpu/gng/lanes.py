@@ -1,0 +1,85 @@
+"""A short vector of float32 for Numba kernels, which stays in the processor's registers.
+
+Numba vectorises only innermost loops, through memory. The search for the nearest units needs its running
+sums in registers across two loops, so it spells the vectors out; LLVM fits them to any processor.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, register_model
+
+# Two registers a vector, so that four running sums hide the latency of a multiply-add.
+WIDTH = 32 if "+avx512f" in get_host_cpu_features() else 16
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float32x{WIDTH}")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+_LANES = _Lanes()
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """The lanes at `offset` in a contiguous float32 array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=4)
+
+    return _LANES(array, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+
+    return types.void(array, types.intp, _LANES), emit
+
+
+@intrinsic
+def spread(typing: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        one = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+    return _LANES(types.float32), emit
+
+
+@intrinsic
+def plus_squared_gap(typing: Any, total: Any, a: Any, b: Any) -> Any:
+    """total + (a - b)²"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        gap = builder.fsub(values[1], values[2])
+        return builder.fadd(values[0], builder.fmul(gap, gap, flags=["contract"]), flags=["contract"])
+
+    return _LANES(_LANES, _LANES, _LANES), emit
+
+
+@intrinsic
+def where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a < b, and `otherwise` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    return _LANES(_LANES, _LANES, _LANES, _LANES), emit

@@ -1,0 +1,217 @@
+"""The two nearest units of each signal: nearly all the work of the batch algorithm and of `predict`.
+
+Distances are sums of squared differences. The shortcut through a matrix product cancels in float32 when
+groups lie far apart, and has to write out every distance before the two smallest can be picked.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from visfa_gpu.device import Array, Kernel, in_parallel, is_host, like, namespace, scatter_add, to_host
+from visfa_gpu.device.jit import cpu_kernel
+from visfa_gpu.errors import VisfaError
+from visfa_gpu.gng.lanes import WIDTH, load, plus_squared_gap, spread, store, where_less
+
+NEAREST_TWO = Kernel(Path(__file__).with_name("nearest.cu"), "nearest_two")
+GPU_THREADS = 128
+UNITS_AT_ONCE = 4
+# Differences that repay handing work to another core.
+WORK_PER_SHARE = 6_000_000
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An origin and a unit of length in which float32 holds the data, whatever its offset and size."""
+
+    origin: np.ndarray
+    length: float
+
+    @classmethod
+    def around(cls, sample: np.ndarray) -> "Frame":
+        require_finite(sample)
+        origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+        reach = np.abs(sample - origin).max() or np.abs(origin).max() or 1.0
+        # A power of two, so that scaling rounds nothing.
+        return cls(origin, float(2.0 ** np.round(np.log2(reach))))
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a set of signals found, on the host. Lengths are in the frame's unit."""
+
+    winners: np.ndarray  # (2, signals): the nearest unit, and the next
+    squares: np.ndarray  # (2, signals): the squared distances to them
+    sums: np.ndarray  # (units, features): of each unit's signals, from the frame's origin
+
+    def by_unit(self, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.winners[0], weights, len(self.sums))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.by_unit()
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        return self.by_unit(self.squares[0])
+
+    def pairs(self) -> np.ndarray:
+        """The distinct pairs of winners, as edges."""
+        return distinct_edges(self.winners[0], self.winners[1], len(self.sums))
+
+    def offsets(self, prototypes: np.ndarray, frame: Frame) -> np.ndarray:
+        """From each prototype to the mean of its signals, in the data's units; 0 where it has none."""
+        offsets = self.sums * (frame.length / np.maximum(self.counts, 1))[:, None]
+        offsets += frame.origin
+        offsets -= prototypes
+        offsets[self.counts == 0] = 0
+        return offsets
+
+    def gains(self, offsets: np.ndarray, frame: Frame) -> np.ndarray:
+        """The error that each unit sheds by moving to the mean of its signals."""
+        return self.counts * np.einsum("uf,uf->u", offsets, offsets) / frame.length**2
+
+
+def distinct_edges(a: np.ndarray, b: np.ndarray, units: int) -> np.ndarray:
+    """Each pair of different units once, the lower first, in order."""
+    keys = np.minimum(a, b) * units + np.maximum(a, b)
+    if units * units <= 16 * len(keys):
+        keys = np.flatnonzero(np.bincount(keys))
+    else:
+        keys.sort()
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+    edges = np.stack(np.divmod(keys, units), axis=1).astype(np.intp, copy=False)
+    return edges[edges[:, 0] != edges[:, 1]]
+
+
+def squared_distances(a: Array, b: Array) -> Array:
+    """Between all rows of two float64 arrays that lie around the origin."""
+    xp = namespace(a, b)
+    return xp.sum(a * a, axis=1)[:, None] - 2 * (a @ b.T) + xp.sum(b * b, axis=1)
+
+
+def require_finite(rows: Array) -> None:
+    xp = namespace(rows)
+    columns = np.flatnonzero(~to_host(xp.all(xp.isfinite(rows), axis=0)))
+    if len(columns):
+        raise VisfaError(
+            f"X has NaN or infinite values, first in column {columns[0]}. Fill or drop them; "
+            "VisualGNG fills missing cells by itself."
+        )
+
+
+@cpu_kernel
+def _ranked(state: Any, square: Any, unit: int) -> Any:
+    best, following, first, second = state
+    name = spread(unit)
+    second = where_less(square, best, first, where_less(square, following, name, second))
+    following = where_less(square, following, where_less(square, best, best, square), following)
+    return where_less(square, best, square, best), following, where_less(square, best, name, first), second
+
+
+@cpu_kernel
+def _search(
+    rows: np.ndarray,
+    picks: np.ndarray,
+    origin: np.ndarray,
+    scale: float,
+    prototypes: np.ndarray,
+    winners: np.ndarray,
+    squares: np.ndarray,
+    sums: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    features = rows.shape[1]
+    # A lane for each signal. Loads that straddle two cache lines are slower, so the tile starts on one.
+    room = np.zeros((features + 1) * WIDTH, np.float32)
+    tile = room[(64 - np.intp(room.ctypes.data) % 64) // 4 :]
+    framed = np.empty((WIDTH, features), np.float32)
+    found = np.empty(4 * WIDTH, np.float32)
+    for at in range(start, stop, WIDTH):
+        lanes = min(WIDTH, stop - at)
+        for lane in range(lanes):
+            row = picks[at + lane]
+            for f in range(features):
+                framed[lane, f] = (rows[row, f] - origin[f]) * scale
+        for f in range(features):
+            for lane in range(WIDTH):
+                tile[f * WIDTH + lane] = framed[lane, f]
+        state = spread(np.inf), spread(np.inf), spread(0), spread(0)
+        for group in range(len(prototypes)):
+            a = b = c = d = spread(0)
+            for f in range(features):
+                values = load(tile, f * WIDTH)
+                a = plus_squared_gap(a, values, spread(prototypes[group, 0, f]))
+                b = plus_squared_gap(b, values, spread(prototypes[group, 1, f]))
+                c = plus_squared_gap(c, values, spread(prototypes[group, 2, f]))
+                d = plus_squared_gap(d, values, spread(prototypes[group, 3, f]))
+            unit = group * UNITS_AT_ONCE
+            state = _ranked(_ranked(state, a, unit), b, unit + 1)
+            state = _ranked(_ranked(state, c, unit + 2), d, unit + 3)
+        for part in range(4):
+            store(found, part * WIDTH, state[part])
+        for lane in range(lanes):
+            winner = int(found[2 * WIDTH + lane])
+            winners[0, at + lane], winners[1, at + lane] = winner, int(found[3 * WIDTH + lane])
+            squares[0, at + lane], squares[1, at + lane] = found[lane], found[WIDTH + lane]
+            for f in range(features):
+                sums[winner, f] += framed[lane, f]
+
+
+def _on_cpu(rows: np.ndarray, picks: np.ndarray | None, framed: np.ndarray, frame: Frame) -> Tally:
+    picks = np.arange(len(rows)) if picks is None else picks
+    units, features = framed.shape
+    padded = np.full((-(-units // UNITS_AT_ONCE), UNITS_AT_ONCE, features), np.inf, np.float32)
+    padded.reshape(-1, features)[:units] = framed
+    winners, squares = np.empty((2, len(picks)), np.intp), np.empty((2, len(picks)))
+    rows = read_only(rows)
+
+    def share(start: int, stop: int) -> np.ndarray:
+        sums = np.zeros(framed.shape)
+        _search(rows, picks, frame.origin, 1 / frame.length, padded, winners, squares, sums, start, stop)
+        return sums
+
+    least = max(WIDTH, WORK_PER_SHARE // ((units + 32) * features))
+    return Tally(winners, squares, reduce(np.add, in_parallel(share, len(picks), least)))
+
+
+def _on_gpu(rows: Array, picks: np.ndarray | None, framed: np.ndarray, frame: Frame) -> Tally:
+    xp = namespace(rows)
+    rows = rows if picks is None else xp.take(rows, like(picks, rows), axis=0)
+    signals = xp.astype((rows - like(frame.origin, rows)) / frame.length, xp.float32)
+    count = signals.shape[0]
+    winners = xp.empty((2, count), dtype=xp.int32, device=rows.device)
+    squares = xp.empty((2, count), dtype=xp.float32, device=rows.device)
+    prototypes = like(framed.astype(np.float32), rows)
+    blocks = -(-count // GPU_THREADS)
+    NEAREST_TWO(blocks, GPU_THREADS, signals.T, prototypes, count, *framed.shape, winners, squares)
+    sums = scatter_add(winners[0, :], signals, len(framed))
+    return Tally(to_host(winners).astype(np.intp), to_host(squares).astype(np.float64), to_host(sums))
+
+
+def read_only(rows: np.ndarray) -> np.ndarray:
+    """Numba compiles afresh for each layout, and for arrays that are read-only: give it only one kind."""
+    view = np.ascontiguousarray(rows).view()
+    view.flags.writeable = False
+    return view
+
+
+def tally(rows: Array, prototypes: np.ndarray, frame: Frame, picks: np.ndarray | None = None) -> Tally:
+    """Find the two nearest prototypes of `rows`, or of `rows[picks]`. A tie goes to the lower unit."""
+    framed = prototypes - frame.origin
+    framed /= frame.length
+    with np.errstate(over="ignore", invalid="ignore"):
+        found = (_on_cpu if is_host(rows) else _on_gpu)(rows, picks, framed, frame)
+    if not np.isfinite(found.squares[0].max()):
+        require_finite(rows)
+        raise VisfaError(
+            "Some values of X are over 1e18 times the usual ones. Drop those rows, or take logs."
+        )
+    if not np.isfinite(found.squares[1].max()):  # There is no second unit within reach.
+        alone = np.isinf(found.squares[1])
+        found.winners[1, alone], found.squares[1, alone] = found.winners[0, alone], found.squares[0, alone]
+    return found
