@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ import numpy as np
 from visfa_gpu.blocks.progress import progress_bar
 from visfa_gpu.blocks.source import Block, Source
 from visfa_gpu.device import cores, like, namespace
-from visfa_gpu.device.threads import mark_worker
+from visfa_gpu.device.threads import mark_worker, one_blas_thread
 
 T = TypeVar("T")
 
@@ -53,14 +54,18 @@ def map_blocks(
     """
     bounds = source.bounds() if bounds is None else bounds
     results: Any
-    if concurrent and source.device == "cpu":
+    concurrent = concurrent and source.device == "cpu" and len(bounds) > 1
+    if concurrent:
         threads = min(cores(), MOST_BLOCKS_AT_ONCE)
         running = results = _ahead(lambda start, stop: function(source.read(start, stop)), bounds, threads)
     else:
         running = _ahead(source.read, bounds, 1)
         results = map(function, running)
     try:
-        with progress_bar(label, sum(stop - start for start, stop in bounds)) as advance:
+        with (
+            one_blas_thread() if concurrent else nullcontext(),
+            progress_bar(label, sum(stop - start for start, stop in bounds)) as advance,
+        ):
             for (start, stop), result in zip(bounds, results, strict=True):
                 advance(stop - start)
                 yield result

@@ -19,6 +19,6 @@ _FIRST = (
 
 
 def class_colours(count: int) -> list[str]:
-    """A colour for each class, in the order of the `class` coordinate. Of two, the one explained is purple."""
+    """A colour for each class, in the `class` coordinate's order. Of two, the one explained is purple."""
     further = (hls_to_rgb(i * 0.618 % 1, 0.4 + 0.12 * (i % 3), 0.55) for i in range(count - len(_FIRST)))
     return [*_FIRST[:count], *("#" + bytes(round(255 * part) for part in rgb).hex() for rgb in further)]

@@ -15,7 +15,8 @@ from visfa_gpu.errors import unknown
 from visfa_gpu.study.group import Group
 from visfa_gpu.study.memory import Memory
 from visfa_gpu.study.store import read_bins, read_tensor
-from visfa_gpu.summary.bins import Bins, bin_codes
+from visfa_gpu.summary.bins import Bins
+from visfa_gpu.summary.codes import bin_codes
 
 # A GPU needs larger blocks than the store's to be kept busy.
 GPU_BLOCK_FACTOR = 32

@@ -10,7 +10,7 @@ from visfa_gpu.blocks import Source, take_rows
 from visfa_gpu.device import to_device
 from visfa_gpu.study.cohort import Cohort
 from visfa_gpu.study.group import Group
-from visfa_gpu.summary.bins import bin_codes
+from visfa_gpu.summary.codes import bin_codes
 from visfa_gpu.summary.mask import HIGHEST, LOWEST, Cut
 from visfa_gpu.summary.percentiles import Spread, percentile_cuts, weight_spread
 

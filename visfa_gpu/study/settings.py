@@ -33,7 +33,8 @@ def as_ranges(top: Any, ranges: Any) -> Ranges:
         spans = [(np.nan, np.nan)]
     if not all(0 <= low < high <= 1 for low, high in spans):
         raise VisfaError(
-            f"ranges must be a list of (low, high) with 0 <= low < high <= 1, such as [(0.8, 1.0)]; got {ranges!r}."
+            f"ranges must be a list of (low, high) with 0 <= low < high <= 1, "
+            f"such as [(0.8, 1.0)]; got {ranges!r}."
         )
     joined: list[tuple[float, float]] = []
     for low, high in sorted(spans):
@@ -54,7 +55,8 @@ def as_steps(time: Any, index: pd.Index) -> range:
         steps = range(len(index))[index.slice_indexer(first, last)]
     except (TypeError, ValueError, KeyError) as error:
         raise VisfaError(
-            f"time must be (first, last) in the study's own times, such as ({index[0]}, {index[-1]}); got {time!r}."
+            f"time must be (first, last) in the study's own times, "
+            f"such as ({index[0]}, {index[-1]}); got {time!r}."
         ) from error
     if not steps:
         raise VisfaError(f"time={time!r} holds no step: the study runs from {index[0]} to {index[-1]}.")

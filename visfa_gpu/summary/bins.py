@@ -6,8 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from visfa_gpu.device import Array, like, namespace
-
 BINS = 8
 # The code of a value that was not measured.
 NULL = BINS
@@ -72,18 +70,6 @@ def fit_bins(surveys: Sequence[Survey]) -> Bins:
         found = [ends[0], *_cuts(values, counts, whole[feature]), ends[1]]
         edges[feature, : len(found)] = found
     return Bins(edges, whole)
-
-
-def bin_codes(value: Array, cuts: np.ndarray) -> Array:
-    """Each value's bin as uint8, or NULL. The last axis is the features whose `cuts` are given."""
-    xp = namespace(value)
-    # Whole rows at a time: a short last axis would keep the comparisons from vectorising.
-    rows = xp.reshape(value, (value.shape[0], -1))
-    tiled = like(np.tile(cuts.T, rows.shape[1] // len(cuts)), value)
-    codes = xp.astype(xp.isnan(rows), xp.uint8) * NULL
-    for cut in range(BINS - 1):
-        codes += xp.astype(rows >= tiled[cut, :], xp.uint8)
-    return xp.reshape(codes, value.shape)
 
 
 def _cuts(values: np.ndarray, counts: np.ndarray, whole: bool) -> np.ndarray:

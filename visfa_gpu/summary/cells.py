@@ -1,16 +1,18 @@
-"""The hot loop of the ranking and the grid: a joint histogram of bins for each pair of features."""
+"""The hot loops of the ranking and the grid: joint histograms of bins, and sums over scattered events."""
 
 from pathlib import Path
 
 import numpy as np
 
 from visfa_gpu.device import Array, Kernel, is_host, like, namespace
-from visfa_gpu.device.jit import cpu_kernel
+from visfa_gpu.device.jit import cpu_kernel, prefetch
 from visfa_gpu.summary.bins import BINS
 
 # The bins and NULL. cells.cu has the same number.
 SIDE = BINS + 1
 EVENTS_A_THREAD_BLOCK = 2**16
+# Events in focus lie far apart in memory, so each is asked for this many events before its turn.
+AHEAD = 32
 
 _ON_GPU = Kernel(Path(__file__).with_name("cells.cu"), "count_cells")
 
@@ -27,6 +29,7 @@ def _count_on_cpu(
     for start in range(0, len(events), tile):
         size = min(tile, len(events) - start)
         for event in range(size):
+            prefetch(codes, events[min(start + event + AHEAD, len(events) - 1)] * codes.shape[1])
             row = np.uint64(events[start + event])
             for feature in range(codes.shape[1]):
                 columns[feature, event] = codes[row, feature]
@@ -48,10 +51,32 @@ def count_cells(codes: Array, events: Array, group: Array, groups: int, pairs: n
     pairs = np.ascontiguousarray(pairs, dtype=np.int32)
     counts = xp.zeros((len(pairs), groups * SIDE * SIDE), dtype=xp.int32, device=codes.device)
     if is_host(codes):
-        _count_on_cpu(codes, events, group, pairs, counts)
+        _count_on_cpu(np.ascontiguousarray(codes), events, group, pairs, counts)
     else:
         size = events.shape[0]
         shares = -(-size // EVENTS_A_THREAD_BLOCK)
         columns = xp.matrix_transpose(xp.take(codes, events, axis=0))
         _ON_GPU(len(pairs) * shares, 256, columns, group, like(pairs, codes), counts, size, groups, shares)
     return xp.reshape(counts, (len(pairs), groups, SIDE, SIDE))
+
+
+@cpu_kernel
+def _sum_on_cpu(values: np.ndarray, events: np.ndarray, sums: np.ndarray) -> None:
+    width = values.shape[1]
+    for event in range(len(events)):
+        later = events[min(event + AHEAD, len(events) - 1)] * width
+        prefetch(values, later)
+        prefetch(values, later + width - 1)
+        row = np.uint64(events[event])
+        for feature in range(width):
+            sums[feature] += abs(values[row, feature])
+
+
+def absolute_sums(values: Array, events: Array) -> Array:
+    """float64 (feature): the sums of the absolute values in the given rows of `values` (event, feature)."""
+    xp = namespace(values)
+    if not is_host(values):
+        return xp.sum(xp.abs(xp.take(values, events, axis=0)), axis=0, dtype=xp.float64)
+    sums = np.zeros(values.shape[1])
+    _sum_on_cpu(np.ascontiguousarray(values), events, sums)
+    return sums

@@ -19,7 +19,7 @@ Clusterer = Callable[[Array], tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True)
 class Sequences:
-    """One class's instances that have a value in focus. `values` (instance, feature x step) is NaN elsewhere."""
+    """A class's instances that have a value in focus. `values` is (instance, feature x step)."""
 
     rows: np.ndarray
     values: Array

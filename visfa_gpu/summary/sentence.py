@@ -24,7 +24,7 @@ class Words:
 
 @dataclass(frozen=True)
 class Figure:
-    """A statistic of one class's (instance, step) values, and the quantity that decides whether it differs."""
+    """A statistic of one class's (instance, step) values, and the quantity that tests a difference."""
 
     name: str
     of: Callable[[np.ndarray], float]
@@ -91,7 +91,7 @@ def sentence(
     """From each class's (instance, step) values in focus and over all events, and its size."""
     events = "events in focus" if words.in_focus else "all measured values"
     if not any(len(values) for values in in_focus):
-        return f"{words.feature} has no value among the {'events in focus' if words.in_focus else 'events selected'}."
+        return f"{words.feature} has no value among the events {'in focus' if words.in_focus else 'chosen'}."
     first, last = busiest_window(in_focus)
     windows = [values[:, first : last + 1] for values in in_focus]
     windows = [values[~np.isnan(values).all(axis=1)] for values in windows]

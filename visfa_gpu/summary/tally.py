@@ -10,8 +10,9 @@ import numpy as np
 
 from visfa_gpu.blocks import Block, Source, reduce_blocks
 from visfa_gpu.device import Array, bincount, like, namespace, to_host
-from visfa_gpu.summary.bins import BINS, NULL, bin_codes
-from visfa_gpu.summary.cells import count_cells
+from visfa_gpu.summary.bins import BINS, NULL
+from visfa_gpu.summary.cells import absolute_sums, count_cells
+from visfa_gpu.summary.codes import bin_codes
 from visfa_gpu.summary.mask import HIGHEST, LOWEST, Cut, Scope, in_focus, reaching
 
 Tally = dict[str, np.ndarray]
@@ -27,32 +28,25 @@ def tally(function: Callable[[Block], Tally], source: Source, label: str | None 
     return reduce_blocks(function, add, source, label=label)
 
 
-def _events(mask: Array, block: Block) -> tuple[Array, Array, Array, Array]:
-    """The events in the mask: their positions in the flattened block, rows, steps and classes."""
+def _events(mask: Array, block: Block) -> tuple[Array, Array, Array]:
+    """The events in the mask: their positions in the flattened block, steps and classes."""
     xp = namespace(mask)
     (events,) = xp.nonzero(xp.reshape(mask, (-1,)))
     rows = events // mask.shape[1]
-    return events, rows, events - rows * mask.shape[1], xp.take(block["label"], rows)
+    return events, events - rows * mask.shape[1], xp.take(block["label"], rows)
 
 
-def _instances(rows: Array, classes: int, block: Block) -> np.ndarray:
-    return to_host(bincount(block["label"][bincount(rows, len(block)) > 0], classes))
+def _instances(mask: Array, classes: int, block: Block) -> np.ndarray:
+    return to_host(bincount(block["label"][namespace(mask).any(mask, axis=1)], classes))
 
 
 def _by_event(array: Array) -> Array:
     return namespace(array).reshape(array, (-1, array.shape[2]))
 
 
-def _column_sums(rows: Array) -> np.ndarray:
-    # A product with ones is far quicker than a sum down a narrow array.
-    xp = namespace(rows)
-    return to_host(xp.ones(rows.shape[0], dtype=rows.dtype, device=rows.device) @ rows).astype(np.float64)
-
-
 def by_feature(scope: Scope, classes: int, block: Block) -> Tally:
     """From `codes`: `count` (class, feature, bin or NULL). From `attribution`, if there: `in_focus`."""
-    xp = namespace(block["codes"])
-    events, _, _, label = _events(in_focus(scope, block), block)
+    events, _, label = _events(in_focus(scope, block), block)
     features = np.arange(block["codes"].shape[2])
     # Two features a table halves the counting; each one's counts are then a margin of it.
     pairs = np.resize(features, (-(-len(features) // 2), 2))
@@ -60,40 +54,40 @@ def by_feature(scope: Scope, classes: int, block: Block) -> Tally:
     margins = np.stack([cells.sum(axis=3), cells.sum(axis=2)], axis=1).reshape(-1, classes, BINS + 1)
     result = {"count": margins[: len(features)].swapaxes(0, 1).astype(np.int64)}
     if "attribution" in block:
-        result["in_focus"] = _column_sums(xp.abs(xp.take(_by_event(block["attribution"]), events, axis=0)))
+        result["in_focus"] = to_host(absolute_sums(_by_event(block["attribution"]), events))
     return result
 
 
 def magnitude(scope: Scope, block: Block) -> Tally:
     """`total` (feature) over all the window's steps: from the block's `total`, or else its `attribution`."""
+    xp = namespace(block["label"])
     if "total" in block:
         totals = block["total"]
     else:
-        xp = namespace(block["attribution"])
         window = xp.abs(block["attribution"][:, scope.first : scope.stop, :])
         totals = like(np.ones(window.shape[1], np.float32), window) @ window
-    if "selected" in block:
-        totals = namespace(totals).where(block["selected"][:, None], totals, 0.0)
-    return {"total": _column_sums(totals)}
+    (rows,) = xp.nonzero(block["selected"] if "selected" in block else block["label"] >= 0)
+    return {"total": to_host(absolute_sums(totals, rows))}
 
 
 def by_pair(scope: Scope, classes: int, pairs: np.ndarray, block: Block) -> Tally:
     """From `codes`: `cells` (pair, class, stretch, bin or NULL, bin or NULL), and `instances` (class)."""
     xp = namespace(block["codes"])
-    events, rows, steps, label = _events(in_focus(scope, block), block)
+    mask = in_focus(scope, block)
+    events, steps, label = _events(mask, block)
     stretches = (np.arange(block["codes"].shape[1]) - scope.first) * STRETCHES // (scope.stop - scope.first)
     group = label * STRETCHES + xp.take(like(stretches.astype(np.int32), steps), steps)
     cells = to_host(count_cells(_by_event(block["codes"]), events, group, classes * STRETCHES, pairs))
     return {
         "cells": cells.reshape(len(pairs), classes, STRETCHES, *cells.shape[2:]).astype(np.int64),
-        "instances": _instances(rows, classes, block),
+        "instances": _instances(mask, classes, block),
     }
 
 
 def by_step(scope: Scope, classes: int, block: Block) -> Tally:
     """`in_focus` (class, time): the number of events."""
     mask = in_focus(scope, block)
-    _, _, steps, label = _events(mask, block)
+    _, steps, label = _events(mask, block)
     counts = bincount(label * mask.shape[1] + steps, classes * mask.shape[1])
     return {"in_focus": to_host(counts).reshape(classes, -1)}
 
@@ -129,7 +123,7 @@ def by_move(scope: Scope, classes: int, cuts: np.ndarray, block: Block) -> Tally
     xp = namespace(block["feature"])
     codes = bin_codes(block["feature"][..., None], cuts[None])[..., 0]
     mask = in_focus(scope, block) & (codes != NULL)
-    events, rows, steps, label = _events(mask, block)
+    events, steps, label = _events(mask, block)
     flat_codes, flat_mask, width = xp.reshape(codes, (-1,)), xp.reshape(mask, (-1,)), mask.shape[1]
     node = (label * width + steps) * BINS + xp.take(flat_codes, events)
     following = xp.where(steps + 1 < width, events + 1, events)
@@ -139,5 +133,5 @@ def by_move(scope: Scope, classes: int, cuts: np.ndarray, block: Block) -> Tally
     return {
         "events": to_host(bincount(node, nodes)).reshape(classes, width, BINS),
         "count": to_host(bincount(edge, nodes * BINS)).reshape(classes, width, BINS, BINS),
-        "instances": _instances(rows, classes, block),
+        "instances": _instances(mask, classes, block),
     }
