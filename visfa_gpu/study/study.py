@@ -1,8 +1,11 @@
 """A study: one tensor in one Zarr store, with the runs that explain it."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 import xarray as xr
 
 from visfa_gpu.blocks import Source
@@ -13,6 +16,9 @@ from visfa_gpu.study.cohort import Cohort
 from visfa_gpu.study.group import Group
 from visfa_gpu.study.run import Run
 from visfa_gpu.study.runs import run_groups
+
+if TYPE_CHECKING:
+    import torch
 
 
 class UnknownRun(VisfaError, KeyError):
@@ -81,6 +87,118 @@ class Study:
             runs[name] = known if known and known.group.record == group.record else Run(self, group)
         self._runs = dict(runs)
         return runs
+
+    def train(
+        self,
+        model: str = "bilstm",
+        name: str | None = None,
+        seed: int = 0,
+        *,
+        static: Sequence[str] | None = None,
+        time: tuple[Any, Any] | None = None,
+        features: Sequence[str] | None = None,
+        folds: int | None = None,
+        group: Any = None,
+        snapshots: bool = False,
+        integrated_gradients: bool | int = False,
+        epochs: int = 60,
+        hidden: int = 32,
+    ) -> Run:
+        """Train a network, and store its predictions and attributions for every instance as a new run.
+
+        Parameters
+        ----------
+        model : "lstm", "bilstm" or "retain"
+        name : of the run; by default the model's, numbered if that is taken
+        seed : fixes the split and the training. The global generators are left alone
+        static : attributes to take as inputs; by default `data.attrs["static"]`, and `[]` for none
+        time, features : train on this inclusive (first, last) and these features only; see `Run.propose`
+        folds : cross-validate, so that each instance is explained by a model that never saw it
+        group : an attribute, or a value for each instance. Equal ones stay in one part of the split.
+            By default `data.attrs["group"]`, and False for none
+        snapshots : keep each epoch's model, for `Run.snapshots`
+        integrated_gradients : add that slower method. A number is its steps
+        epochs : the most to train for; it stops when the validation loss does not fall
+        hidden : the size of a recurrent state
+        """
+        from visfa_gpu.study.training import Request, train
+
+        request = Request(
+            model,
+            name,
+            seed,
+            static,
+            time,
+            features,
+            folds,
+            group,
+            snapshots,
+            integrated_gradients,
+            epochs,
+            hidden,
+        )
+        added = train(self.cohort, self.device, request)
+        return self.runs[added]
+
+    def add_model(
+        self,
+        module: "torch.nn.Module",
+        name: str | None = None,
+        preprocess: Callable[..., "torch.Tensor"] | None = None,
+        static: Sequence[str] | None = None,
+        features: Sequence[str] | None = None,
+        classes: Sequence[Any] | None = None,
+        test: Any = None,
+        *,
+        integrated_gradients: bool | int = False,
+    ) -> Run:
+        """Explain a trained torch classifier, which is left as it was.
+
+        Parameters
+        ----------
+        module : takes float32 (batch, time, feature), and `length` if its `forward` has that argument.
+            Returns logits, or (logits, attention). A single logit is the second class's
+        preprocess : differentiable torch code that scales and fills the stored values, which hold NaN
+        static : numeric attributes, passed as the argument `static` or as arguments of their own names
+        features : those that the module takes, in its order; by default all
+        classes : the classes in the order of the logits; by default the study's order
+        test : the ids of the held-out instances, or a boolean for each. Without it, metrics cover all
+        integrated_gradients : add that slower method. A number is its steps
+        """
+        from visfa_gpu.study.own_model import add_model
+
+        added, panel = add_model(
+            self.cohort,
+            module,
+            name,
+            preprocess=preprocess,
+            static=static,
+            features=features,
+            classes=classes,
+            test=test,
+            integrated_gradients=integrated_gradients,
+        )
+        run = self.runs[added]
+        run.panel = panel
+        return run
+
+    def add_attributions(self, array: Any, name: str | None = None) -> Run:
+        """Make a run of any tool's attributions, (instance, time) or (instance, time, feature).
+
+        NumPy, torch and Dask arrays go by position; a DataArray is matched by its coordinates. The run's
+        method is "contribution" for attributions by value, and "attention" for those by event.
+        """
+        from visfa_gpu.study.imported import add_attributions
+
+        added = add_attributions(self.cohort, array, name)
+        return self.runs[added]
+
+    def compare(self, *runs: str | Run) -> pd.DataFrame:
+        """The given runs, or all, side by side: their inputs, metrics and faithfulness."""
+        known = self.runs
+        chosen = [run if isinstance(run, Run) else known[run] for run in runs] or list(known.values())
+        index = pd.Index([run.name for run in chosen], name="run")
+        return pd.DataFrame([run.overview() for run in chosen], index)
 
     def __repr__(self) -> str:
         shape = " x ".join(f"{size:,}" for size in self.cohort.shape)

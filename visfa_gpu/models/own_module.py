@@ -1,0 +1,212 @@
+"""A user's torch module as a classifier. All work is done on a copy, so theirs is left as it was."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from visfa_gpu.errors import VisfaError, listing
+from visfa_gpu.models.classifier import Batch, Encoded, Output, freeze, gradients_on, to_array
+from visfa_gpu.models.scaling import events_of, robust_mean
+
+LENGTH_NAMES = ("length", "lengths")
+WIDEST_REPRESENTATION = 1024
+_FILL = "Pass preprocess= to scale and fill them as in training, such as preprocess=torch.nan_to_num."
+
+
+def _copied(module: nn.Module, preprocess: Any) -> tuple[nn.Module, Any]:
+    # A tensor kept from an earlier call, such as the last attention, cannot be copied with its graph.
+    kept = (
+        value for layer in module.modules() for value in chain(vars(layer).values(), layer.buffers(False))
+    )
+    memo = {id(each): each.detach().clone() for each in kept if isinstance(each, Tensor) and not each.is_leaf}
+    try:
+        with gradients_on():
+            return copy.deepcopy((module, preprocess), memo)
+    except (TypeError, RuntimeError, copy.Error) as error:
+        raise VisfaError(
+            f"The module is explained on a copy, but copy.deepcopy fails on it: {error}. "
+            "Remove the attribute that cannot be copied."
+        ) from error
+
+
+def _arguments(function: Any) -> list[str]:
+    """The names of its arguments after the first."""
+    function = function.forward if isinstance(function, nn.Module) else function
+    if hasattr(function, "schema"):  # TorchScript
+        return [argument.name for argument in function.schema.arguments if argument.name != "self"][1:]
+    try:
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+    except ValueError:  # A built-in, such as torch.nan_to_num.
+        return []
+    return [each.name for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+
+
+def _static_arguments(arguments: list[str], static: Sequence[str]) -> dict[str, int | slice]:
+    """Which columns of the static attributes each argument takes."""
+    if set(static) <= set(arguments):
+        return {name: column for column, name in enumerate(static)}
+    free = [name for name in arguments if name not in LENGTH_NAMES]
+    if not free:
+        raise VisfaError(
+            f"static names {listing(static)}, but the module's forward has no argument for them. "
+            "Give it one called static, or one for each attribute."
+        )
+    return {"static" if "static" in free else free[0]: slice(None)}
+
+
+@contextmanager
+def _blaming(what: str, value: Tensor) -> Iterator[None]:
+    try:
+        yield
+    except (VisfaError, torch.OutOfMemoryError):
+        raise
+    except (RuntimeError, TypeError, ValueError, IndexError, AttributeError, AssertionError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise VisfaError(
+            f"{what} failed on a batch of shape {tuple(value.shape)} (instance, time, feature): {cause} "
+            "Check features=, static= and preprocess= against how it was trained."
+        ) from error
+
+
+class OwnModule:
+    """It runs on the device that its weights are on. Call `fit_baseline` before anything else."""
+
+    is_ours = False
+
+    def __init__(
+        self,
+        module: nn.Module,
+        preprocess: Callable[..., Tensor] | None,
+        static: Sequence[str],
+        columns: Sequence[int],
+    ) -> None:
+        """`columns` has, for each of the study's classes, the position of its logit."""
+        if not isinstance(module, nn.Module):
+            raise VisfaError(
+                f"module must be a torch.nn.Module, not {type(module).__name__}. "
+                "For another kind of model, compute its attributions and use add_attributions."
+            )
+        if preprocess is not None and not callable(preprocess):
+            raise VisfaError(f"preprocess must be a function of a tensor, not {type(preprocess).__name__}.")
+        self._module, self._preprocess = _copied(module, preprocess)
+        for part in (self._module, self._preprocess):
+            if isinstance(part, nn.Module):
+                freeze(part)
+        weights = (each for each in chain(module.parameters(), module.buffers()) if each.is_floating_point())
+        weight = next(weights, torch.empty(0, dtype=torch.float32))
+        self.device, self._dtype = weight.device, weight.dtype
+        self._takes, self._preprocess_takes = _arguments(module), _arguments(preprocess) if preprocess else []
+        self._static = _static_arguments(self._takes, static)
+        self._columns = list(columns)
+        # Whether gradients are taken after `preprocess`, which is so where it keeps the shape.
+        self._after_preprocess = True
+        self._baseline = torch.empty(0)
+
+    def fit_baseline(self, sample: Batch) -> None:
+        prepared = self._prepared(sample.value, sample).detach()
+        self._after_preprocess = prepared.shape == sample.value.shape
+        values = (
+            prepared.float().masked_fill(sample.value.isnan(), torch.nan)
+            if self._after_preprocess
+            else sample.value
+        )
+        means = [robust_mean(column) for column in events_of(to_array(values), to_array(sample.length))]
+        self._baseline = torch.from_numpy(np.array(means, np.float32)).to(self.device)
+
+    def _prepared(self, value: Tensor, batch: Batch) -> Tensor:
+        if self._preprocess is None:
+            return value
+        lengths = {name: batch.length.clone() for name in LENGTH_NAMES if name in self._preprocess_takes}
+        with _blaming("preprocess", value):
+            # Clones, here and below, since the user's code may work in place.
+            prepared = self._preprocess(value.clone(), **lengths)
+        if not isinstance(prepared, Tensor):
+            raise VisfaError(f"preprocess must return a torch tensor; it returned {type(prepared).__name__}.")
+        return prepared
+
+    def encode(self, batch: Batch) -> Encoded:
+        point = (self._prepared(batch.value, batch) if self._after_preprocess else batch.value).float()
+        departure = (point - self._baseline).masked_fill(batch.value.isnan(), 0)
+        return Encoded((point,), (departure,), partial(self._finish, batch))
+
+    def _finish(self, batch: Batch, point: Tensor) -> Output:
+        lengths = {name: batch.length.clone() for name in LENGTH_NAMES if name in self._takes}
+        static = {
+            name: batch.static[:, part].to(self._dtype, copy=True) for name, part in self._static.items()
+        }
+        # Always with a gradient: without one, torch's Transformer takes another path, which pads differently.
+        with gradients_on():
+            point = point if point.requires_grad else point.clone().requires_grad_()
+            value = point.clone() if self._after_preprocess else self._prepared(point, batch)
+            with _blaming("The module", value), self._linear_inputs() as seen:
+                result = self._module(value.to(self._dtype), **lengths, **static)
+            first, attention = (
+                (*result, None, None)[:2] if isinstance(result, tuple | list) else (result, None)
+            )
+            logits = self._logits(first, batch)
+        fitting = (each for each in reversed(seen) if each.ndim == 2 and len(each) == len(logits))
+        last = next((each for each in fitting if 2 <= each.shape[1] <= WIDEST_REPRESENTATION), None)
+        return Output(logits, self._attention(attention, batch), last)
+
+    @contextmanager
+    def _linear_inputs(self) -> Iterator[list[Tensor]]:
+        """What the linear layers receive. The last with a row for each instance is the representation."""
+        seen: list[Tensor] = []
+        layers = (layer for layer in self._module.modules() if isinstance(layer, nn.Linear))
+        hooks = [layer.register_forward_pre_hook(lambda _, given: seen.extend(given[:1])) for layer in layers]
+        try:
+            yield seen
+        finally:
+            for hook in hooks:
+                hook.remove()
+
+    def _logits(self, logits: Any, batch: Batch) -> Tensor:
+        count, classes = len(batch.length), len(self._columns)
+        # A bare squeeze() also drops the batch axis of a single instance.
+        shapes = [(count, classes), *([(classes,)] if count == 1 else [])]
+        if classes == 2:
+            shapes += [(count, 1), (count,), *([()] if count == 1 else [])]  # type: ignore[list-item]
+        if not isinstance(logits, Tensor) or logits.shape not in shapes:
+            got = f"the shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else type(logits).__name__
+            raise VisfaError(
+                f"The module must return logits of shape (batch, {classes}){', or (batch,)' * (classes == 2)}, "
+                f"or (logits, attention). For a batch of {count} it returned {got}."
+            )
+        if not logits.isfinite().all():
+            gaps = "The static attributes and the values" if batch.static.isnan().any() else "The values"
+            raise VisfaError(
+                f"The module returned NaN or infinity. {gaps} reach it as stored, with NaN in gaps and "
+                f"padding. {_FILL}"
+            )
+        if not logits.requires_grad:
+            raise VisfaError(
+                "The module's logits have no gradient. It and preprocess must be torch code without "
+                "detach(), no_grad() or NumPy. Otherwise compute attributions and use add_attributions."
+            )
+        logits = logits.float().reshape(count, -1)
+        if logits.shape[1] == 1:
+            logits = torch.cat([torch.zeros_like(logits), logits], 1)
+        return logits[:, self._columns]
+
+    @staticmethod
+    def _attention(attention: Any, batch: Batch) -> Tensor | None:
+        if attention is None:
+            return None
+        count, steps = batch.value.shape[:2]
+        # Unpacked sequences stop at the batch's longest.
+        for width in range(int(batch.length.max()), steps + 1) if isinstance(attention, Tensor) else ():
+            if attention.squeeze().shape == tuple(size for size in (count, width) if size > 1):
+                return attention.reshape(count, width)
+        got = f"has the shape {tuple(attention.shape)}" if isinstance(attention, Tensor) else "is no tensor"
+        raise VisfaError(
+            f"The module's second result must be attention of shape (batch, time), here ({count}, {steps}), "
+            f"but it {got}. Return the logits alone if it has no attention over steps."
+        )
