@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from visfa_gpu.blocks import Block
 from visfa_gpu.data import attribute_names
 from visfa_gpu.device import Array
 from visfa_gpu.errors import VisfaError, unknown, whole_number
-from visfa_gpu.study import results, selection, settings
+from visfa_gpu.study import display, results, selection, settings
 from visfa_gpu.study.evidence import sample_size
 from visfa_gpu.study.query import Query, Ranges
 from visfa_gpu.summary.lasso import inside
@@ -134,9 +135,8 @@ class Focus:
 
     def _query(self, exact: bool, deciles: Any) -> Query:
         selected = self.selected if self._filters else None
-        return Query(
-            self.run.evidence(self.method, exact), self.ranges, self.by, self._steps, selected, deciles
-        )
+        evidence, chance = self.run.evidence(self.method, exact), self.run.no_better_than_chance
+        return Query(evidence, self.ranges, self.by, self._steps, selected, chance, deciles)
 
     @property
     def mask(self) -> xr.DataArray:
@@ -255,6 +255,19 @@ class Focus:
         data = self.run.study.cohort.data
         attributes = {name: data[name].values[self.selected] for name in attribute_names(data)}
         return self.run.instances[self.selected].assign(**attributes)
+
+    def report(self, path: str | Path, features: Sequence[Any] | None = None, **options: Any) -> Path:
+        """Write the findings to one offline HTML file, which holds summaries only, and return its path.
+
+        It shows the patterns of `features` (names, or pairs of names), by default the top three, with the
+        `options` of `patterns`. It replaces an earlier report, and refuses any other file.
+        """
+        from visfa_gpu.plot.report import write_report
+
+        return write_report(self, path, features, **options)
+
+    def _repr_html_(self) -> str:
+        return display.focus_html(self)
 
 
 def _stage(stage: str) -> str:

@@ -1,0 +1,58 @@
+"""What a figure is given: a plain result, or the focus or run to take it from."""
+
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from visfa_gpu.errors import VisfaError
+from visfa_gpu.plot.palette import class_colours
+from visfa_gpu.study import Focus, Run
+
+# For each summary, the variable or column that only its result has.
+_MARKS = {
+    "rank": "score",
+    "histogram": "weight_edge",
+    "grid": "variation",
+    "flows": "count",
+    "patterns": "band",
+}
+
+
+def result_of(given: Any, summary: str, *arguments: Any, **options: Any) -> Any:
+    """The result of `Focus.<summary>`: `given` itself, or computed from a Focus or a Run's default focus."""
+    arguments = tuple(argument for argument in arguments if argument is not None)
+    if isinstance(given, Run):
+        given = given.focus()
+    if isinstance(given, Focus):
+        if summary in ("flows", "patterns") and not arguments:
+            raise VisfaError(f"Name the feature to draw, as in plot.{summary}(focus, 'Heart rate').")
+        result = getattr(given, summary)(*arguments, **options)
+        result.attrs["no_better_than_chance"] = given.run.no_better_than_chance
+        return result
+    if (
+        not isinstance(given, pd.DataFrame if summary == "rank" else xr.Dataset)
+        or _MARKS[summary] not in given
+    ):
+        raise VisfaError(
+            f"This figure takes the result of focus.{summary}(), a Focus or a Run; got a "
+            f"{type(given).__name__} that is none of them."
+        )
+    if arguments or options:
+        raise VisfaError(f"This result is already computed. Give the other arguments to focus.{summary}().")
+    return given
+
+
+def classes_of(result: xr.Dataset) -> tuple[list[str], list[str]]:
+    """The classes' names and colours."""
+    names = [name if isinstance(name, str) else f"Class {name}" for name in result["class"].values.tolist()]
+    return names, class_colours(len(names))
+
+
+def heading(title: str, result: Any) -> str:
+    """The title, with what a reader must know before trusting the figure."""
+    if "sample" in result.attrs:
+        title += f" (sample of {result.attrs['sample']:,})"
+    return title + (
+        "\nThe model is no better than chance" if result.attrs.get("no_better_than_chance") else ""
+    )
