@@ -24,6 +24,7 @@ class Query:
     steps: range
     # None selects every instance.
     selected: np.ndarray | None
+    no_better_than_chance: bool
     # Given only where no instance or step is filtered out.
     deciles: Deciles | None = None
 

@@ -18,9 +18,8 @@ from visfa_gpu.summary.sentence import Words, sentence
 
 
 def _attrs(query: Query) -> dict[str, Any]:
-    return {"exact": query.exact} | (
-        {} if query.exact else {"sample": len(query.evidence.own(query.evidence.cohort.label))}
-    )
+    sample = {} if query.evidence.rows is None else {"sample": len(query.evidence.rows)}
+    return {"exact": query.exact, **sample, "no_better_than_chance": query.no_better_than_chance}
 
 
 def _dataset(query: Query, variables: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
