@@ -66,3 +66,39 @@ def test_nested_parallel_work_covers_each_item_once():
         return sum(in_parallel(lambda a, b: list(range(start + a, start + b)), stop - start), [])  # noqa: RUF017
 
     assert [item for part in in_parallel(outer, 101) for item in part] == list(range(101))
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+@pytest.mark.parametrize("concurrent", [False, True])
+def test_work_goes_on_in_smaller_blocks_when_the_gpu_is_full(device, concurrent):
+    class Cramped(Counting):
+        def read(self, start, stop):
+            if stop - start > 20:
+                raise OutOfMemoryError
+            return super().read(start, stop)
+
+    def work(block):
+        if len(block) > 7:
+            raise OutOfMemoryError
+        return to_host(block["row"])
+
+    source = Source({"row": Kept(Cramped(110), device)}, 50, device)
+    np.testing.assert_array_equal(
+        np.concatenate(list(map_blocks(work, source, concurrent=concurrent))), range(110)
+    )
+
+
+def test_a_full_gpu_gives_up_what_was_kept_and_a_row_that_never_fits_is_an_error(device):
+    def work(block):
+        raise OutOfMemoryError
+
+    rows = Counting(4)
+    kept = Kept(rows, device)
+    with pytest.raises(OutOfMemoryError):
+        list(map_blocks(work, Source({"row": kept}, 4, device)))
+    rows.reads.clear()
+    kept.read(0, 4)
+    assert rows.reads == ([0] if device == "cuda" else [])

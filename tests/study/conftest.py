@@ -31,7 +31,7 @@ class Plain:
 
 @pytest.fixture(scope="session")
 def plain(tmp_path_factory):
-    """Three unequal classes over several blocks, with counts, gaps, a flag, and wild values in the padding."""
+    """Three unequal classes over several blocks, with counts, gaps, a flag, and wild padding."""
     rng = np.random.default_rng(7)
     count, steps = 330, 12
     label = rng.choice(["mild", "none", "severe"], count, p=[0.3, 0.55, 0.15])

@@ -1,4 +1,4 @@
-"""`interrupt.py OPERATION HOW FOLDER`: do one operation many times, and cut it short at another point each time.
+"""`interrupt.py OPERATION HOW FOLDER`: repeat an operation, and cut it short at another point each time.
 
 Each try is a forked process working on its own copy of FOLDER/start. HOW is "kill" for a real SIGKILL, or
 "full" for a disk that takes nothing more from that point on.

@@ -204,7 +204,7 @@ def test_a_pickle_planted_in_a_study_is_never_loaded(copy, tmp_path, zarr_format
         codecs = {"zarr_format": 2, "compressor": None, "filters": [{"id": "pickle"}]}
         (copy / "ward/.zarray").write_text(json.dumps(layout | codecs))
         (copy / "ward/0").write_bytes(payload)
-    with pytest.raises(vf.VisfaError, match="ward/zarr.json"):
+    with pytest.raises(vf.VisfaError, match=r"ward/zarr\.json"):
         vf.Study.open(copy).data.load()
     assert not (tmp_path / "sprung").exists()
 

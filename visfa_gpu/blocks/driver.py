@@ -1,32 +1,32 @@
 """The one driver: run a function on each block of a source, in order, in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing
 from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from visfa_gpu.blocks.progress import progress_bar
-from visfa_gpu.blocks.source import Block, Source
-from visfa_gpu.device import cores, like, namespace
+from visfa_gpu.blocks.remote import active_client, is_worth_sending, on_cluster
+from visfa_gpu.blocks.source import Block, Kept, Source
+from visfa_gpu.device import cores, cuda, like, namespace
 from visfa_gpu.device.threads import mark_worker, one_blas_thread
 
 T = TypeVar("T")
+Bounds = Sequence[tuple[int, int]]
 
 # Each block in flight holds its own memory, so a large machine does not get one for every core.
 MOST_BLOCKS_AT_ONCE = 8
 
 
-def _ahead(task: Callable[[int, int], T], bounds: Sequence[tuple[int, int]], threads: int) -> Iterator[T]:
+def _ahead(task: Callable[[int, int], T], bounds: Bounds, threads: int) -> Generator[T]:
     if len(bounds) == 1:
         yield task(*bounds[0])
         return
-    pool = ThreadPoolExecutor(
-        threads, "visfa-blocks", initializer=mark_worker if threads >= cores() else None
-    )
+    pool = ThreadPoolExecutor(threads, "visfa-blocks", mark_worker if threads >= cores() else None)
     pending: deque[Future[T]] = deque()
     try:
         for start, stop in bounds:
@@ -36,7 +36,42 @@ def _ahead(task: Callable[[int, int], T], bounds: Sequence[tuple[int, int]], thr
         while pending:
             yield pending.popleft().result()
     finally:
+        # Waits for the blocks in flight, so that none writes after an error.
         pool.shutdown(cancel_futures=True)
+
+
+def _apply(
+    function: Callable[[Block], T], source: Source, start: int, stop: int, read: list[Block] | None = None
+) -> list[T]:
+    """The function's result for these rows or, if GPU memory runs out, for ever smaller parts of them."""
+    try:
+        return [function(read.pop() if read else source.read(start, stop))]
+    except Exception as error:
+        if not cuda.is_out_of_memory(error) or stop - start == 1:
+            raise
+    Kept.vacate_gpu()
+    middle = (start + stop) // 2
+    return _apply(function, source, start, middle) + _apply(function, source, middle, stop)
+
+
+def _read_if_room(source: Source, start: int, stop: int) -> list[Block]:
+    try:
+        return [source.read(start, stop)]
+    except Exception as error:
+        if not cuda.is_out_of_memory(error):
+            raise
+    return []
+
+
+def _in_turn(function: Callable[[Block], T], source: Source, bounds: Bounds) -> Generator[list[T]]:
+    with closing(_ahead(partial(_read_if_room, source), bounds, 1)) as blocks:
+        for (start, stop), read in zip(bounds, blocks, strict=True):
+            yield _apply(function, source, start, stop, read)
+
+
+def _at_once(function: Callable[[Block], T], source: Source, bounds: Bounds) -> Generator[list[T]]:
+    with one_blas_thread():
+        yield from _ahead(partial(_apply, function, source), bounds, min(cores(), MOST_BLOCKS_AT_ONCE))
 
 
 def map_blocks(
@@ -45,32 +80,26 @@ def map_blocks(
     *,
     label: str | None = None,
     concurrent: bool = False,
-    bounds: Sequence[tuple[int, int]] | None = None,
+    bounds: Bounds | None = None,
 ) -> Iterator[T]:
     """Yield `function(block)` for each block, or for the given `bounds`, in order.
 
     The function runs on the caller's thread while the next block is read. With `concurrent`, several
     blocks are read and worked on at once, which suits a function that uses one core and is thread-safe.
+    With a Dask cluster active it runs there, so it must return its results or write them to a store, and
+    never to the caller's memory. A block for which the GPU has no room is split.
     """
     bounds = source.bounds() if bounds is None else bounds
-    results: Any
-    concurrent = concurrent and source.device == "cpu" and len(bounds) > 1
-    if concurrent:
-        threads = min(cores(), MOST_BLOCKS_AT_ONCE)
-        running = results = _ahead(lambda start, stop: function(source.read(start, stop)), bounds, threads)
+    if len(bounds) > 1 and is_worth_sending(source) and (client := active_client()):
+        results = on_cluster(client, partial(_apply, function), source, bounds)
+    elif len(bounds) > 1 and concurrent and source.device == "cpu":
+        results = _at_once(function, source, bounds)
     else:
-        running = _ahead(source.read, bounds, 1)
-        results = map(function, running)
-    try:
-        with (
-            one_blas_thread() if concurrent else nullcontext(),
-            progress_bar(label, sum(stop - start for start, stop in bounds)) as advance,
-        ):
-            for (start, stop), result in zip(bounds, results, strict=True):
-                advance(stop - start)
-                yield result
-    finally:
-        running.close()  # Waits for blocks in flight, so none writes after an error.
+        results = _in_turn(function, source, bounds)
+    with closing(results), progress_bar(label, sum(stop - start for start, stop in bounds)) as advance:
+        for (start, stop), parts in zip(bounds, results, strict=True):
+            advance(stop - start)
+            yield from parts
 
 
 def reduce_blocks(

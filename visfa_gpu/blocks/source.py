@@ -1,10 +1,11 @@
 """A source is a set of arrays with a row for each instance, read a block of rows at a time."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+from weakref import WeakSet
 
-from visfa_gpu.device import Array, Device, to_device
+from visfa_gpu.device import Array, Device, cuda, to_device
 
 BLOCK_BYTES = 32 * 2**20
 MOST_BLOCK_ROWS = 2**15
@@ -79,19 +80,34 @@ class Derived:
         return self.function(self.source.read(start, stop))
 
 
-@dataclass(frozen=True)
 class Kept:
     """Rows that stay on the device once they are read."""
 
-    rows: Rows
-    device: Device
-    _blocks: dict[tuple[int, int], Array] = field(default_factory=dict, repr=False)
+    _on_gpu: ClassVar[WeakSet["Kept"]] = WeakSet()
+
+    def __init__(self, rows: Rows, device: Device) -> None:
+        self.rows, self.device = rows, device
+        self._blocks: dict[tuple[int, int], Array] | None = {}
+        if device == "cuda":
+            self._on_gpu.add(self)
+
+    @classmethod
+    def vacate_gpu(cls) -> None:
+        """Give up what is kept on the GPU. Those rows stream from now on."""
+        for kept in list(cls._on_gpu):
+            kept._blocks = None
+        cuda.release_pools()
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.rows.shape
 
     def read(self, start: int, stop: int) -> Array:
-        if (start, stop) not in self._blocks:
-            self._blocks[start, stop] = read_rows(self.rows, start, stop, self.device)
-        return self._blocks[start, stop]
+        blocks = {} if self._blocks is None else self._blocks
+        if (start, stop) not in blocks:
+            blocks[start, stop] = read_rows(self.rows, start, stop, self.device)
+        return blocks[start, stop]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process reads the rows for itself."""
+        return Kept, (self.rows, self.device)

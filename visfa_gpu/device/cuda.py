@@ -1,5 +1,7 @@
 """Every direct use of CuPy. The tests replace these few functions to play a GPU."""
 
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -67,3 +69,17 @@ def free_bytes() -> int:
     import cupy
 
     return cupy.cuda.Device().mem_info[0] + cupy.get_default_memory_pool().free_bytes()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """CuPy and torch give their unrelated errors one name."""
+    return type(error).__name__ == "OutOfMemoryError"
+
+
+def release_pools() -> None:
+    """CuPy and torch each hold freed memory back, where the other cannot use it."""
+    if cupy := sys.modules.get("cupy"):
+        with suppress(RuntimeError):  # CuPy may be installed where only torch can use the GPU.
+            cupy.get_default_memory_pool().free_all_blocks()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()

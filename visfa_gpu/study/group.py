@@ -41,13 +41,15 @@ class GroupWriter:
     attrs: dict[str, Any] = field(default_factory=dict)
     # The name it was published under.
     name: str = ""
+    _filled_in_blocks: list[Any] = field(default_factory=list)
 
     def rows(self, name: str, dims: Sequence[str], shape: Sequence[int], dtype: Any = np.float32) -> Any:
         """A Zarr array to fill block by block. Threads may write different blocks at once."""
         chunks = [min(self.rows_per_block, shape[0]), *shape[1:]]
         if tuple(dims) == ("instance", "time", "feature"):
             chunks[2] = -(-shape[2] // FEATURE_CHUNKS)
-        return self._create(name, dims, shape, chunks, dtype)
+        self._filled_in_blocks.append(self._create(name, dims, shape, chunks, dtype))
+        return self._filled_in_blocks[-1]
 
     def array(self, name: str, dims: Sequence[str], values: np.ndarray) -> None:
         """Write a numeric array that is in memory."""
@@ -63,6 +65,15 @@ class GroupWriter:
         zarr.open_group(self.folder / name, mode="a", zarr_format=3)
 
     def finish(self) -> None:
+        # What a killed worker was writing.
+        for unfinished in self.folder.rglob("*.partial"):
+            if unfinished.is_file():
+                unfinished.unlink()
+        if any(rows.nchunks_initialized < rows.nchunks for rows in self._filled_in_blocks):
+            raise VisfaError(
+                "Some blocks never reached the study, so nothing was changed. On a Dask cluster, every "
+                "worker must see the study's folder at the same path."
+            )
         self.record["created"] = datetime.now(UTC).isoformat(timespec="microseconds")
         group = zarr.open_group(self.folder, mode="a", zarr_format=3)
         group.attrs.put(plain({**self.attrs, RECORD: self.record}))
