@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from visfa_gpu.study import Run as Run
     from visfa_gpu.study import Study as Study
     from visfa_gpu.widgets import explore as explore
+    from visfa_gpu.widgets.gng import VisualGNG as VisualGNG
 
 __version__ = "0.1.0"
 
@@ -34,6 +35,7 @@ _HOMES = {
     "Run": "study",
     "Study": "study",
     "explore": "widgets",
+    "VisualGNG": "widgets.gng",
 }
 
 __all__ = ["VisfaError", *_FOLDERS, *_HOMES]  # noqa: PLE0604, RUF100

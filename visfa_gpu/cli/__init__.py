@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from visfa_gpu.cli import doctor, importing, report, serving, studies
+from visfa_gpu.cli import doctor, gng, importing, report, serving, studies
 from visfa_gpu.errors import VisfaError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.add_typer(importing.app, name="import")
 app.command()(studies.train)
 app.command()(studies.rank)
 app.command()(serving.serve)
+app.command()(gng.gng)
 app.command()(report.report)
 app.command()(studies.info)
 app.command()(doctor.doctor)

@@ -35,7 +35,7 @@ def _renew_edges(network: Network, found: Tally, max_age: int) -> None:
 def _idle(network: Network, found: Tally, ranked: np.ndarray, ratio: float) -> np.ndarray:
     """Units that would be of more use beside the first of `ranked`. No two stand in for each other."""
     error, utility = network.error, network.utility
-    heavy = ranked[error[ranked] > HEAVY * error[ranked[len(ranked) // 2]]]
+    heavy = ranked[error[ranked] > HEAVY * np.sort(error)[(len(error) - 1) // 2]]
     free = np.ones(len(network), bool)
     free[heavy] = False
     first, second = found.winners

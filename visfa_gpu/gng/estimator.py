@@ -141,10 +141,15 @@ class GNG(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Grow until the error levels off. Every unit that is left stands for at least one row."""
-        growth = self.start(X)
-        while not growth.levelled:
-            growth.advance()
-        return self.adopt(growth, growth.settle())
+        before = dict(vars(self))
+        try:
+            growth = self.start(X)
+            while not growth.levelled:
+                growth.advance()
+            return self.adopt(growth, growth.settle())
+        except BaseException:
+            self.__dict__ = before  # An earlier fit stays whole.
+            raise
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Show the network each row once, going on from any earlier fit.

@@ -202,6 +202,8 @@ def read_only(rows: np.ndarray) -> np.ndarray:
 
 def tally(rows: Array, prototypes: np.ndarray, frame: Frame, picks: np.ndarray | None = None) -> Tally:
     """Find the two nearest prototypes of `rows`, or of `rows[picks]`. A tie goes to the lower unit."""
+    if rows.shape[1] != prototypes.shape[1]:  # The kernels check no bounds.
+        raise VisfaError(f"X has {rows.shape[1]} columns, but the prototypes have {prototypes.shape[1]}.")
     framed = prototypes - frame.origin
     framed /= frame.length
     with np.errstate(over="ignore", invalid="ignore"):

@@ -13,6 +13,12 @@ SIGNALS_REMEMBERED = 30
 
 
 @cpu_kernel
+def _before(a: float, b: float, record: np.ndarray, unit_a: int, unit_b: int) -> bool:
+    """a < b, and in a tie the older unit first: where units sit in memory then changes nothing."""
+    return a < b or (a == b and record[ID, unit_a] < record[ID, unit_b])
+
+
+@cpu_kernel
 def _remove(unit: int, units: int, columns: np.ndarray, record: np.ndarray, links: np.ndarray) -> None:
     """The last unit takes the place of the one removed."""
     last = units - 1
@@ -65,9 +71,11 @@ def _learn(
                 squares[u] += (value - columns[f, u]) ** 2
         first, second, best, following = 0, 1, np.inf, np.inf
         for u in range(units):
-            if squares[u] < best:
+            if squares[u] > following:
+                continue
+            if _before(squares[u], best, record, u, first):
                 first, second, best, following = u, first, squares[u], best
-            elif squares[u] < following:
+            elif _before(squares[u], following, record, u, second):
                 second, following = u, squares[u]
         total += best * scale
         record[ERROR, first] += best * scale
@@ -94,15 +102,17 @@ def _learn(
                 idle, largest = 0, 0.0
                 for u in range(units):
                     largest = max(largest, record[ERROR, u])
-                    idle = u if record[UTILITY, u] < record[UTILITY, idle] else idle
+                    idle = u if _before(record[UTILITY, u], record[UTILITY, idle], record, u, idle) else idle
                 if largest > utility_ratio * record[UTILITY, idle]:
                     _remove(idle, units, columns, record, links)
                     units = _remove_lone(units - 1, columns, record, links)
             worst, partner = 0, -1
             for u in range(units):
-                worst = u if record[ERROR, u] > record[ERROR, worst] else worst
+                worst = u if _before(record[ERROR, worst], record[ERROR, u], record, u, worst) else worst
             for u in range(units):
-                if links[worst, u] > 0 and (partner < 0 or record[ERROR, u] > record[ERROR, partner]):
+                if links[worst, u] > 0 and (
+                    partner < 0 or _before(record[ERROR, partner], record[ERROR, u], record, u, partner)
+                ):
                     partner = u
             if units < most and partner >= 0:
                 for f in range(features):

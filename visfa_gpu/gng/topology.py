@@ -7,9 +7,12 @@ from visfa_gpu.device.jit import cpu_kernel
 from visfa_gpu.gng.nearest import Frame, distinct_edges, squared_distances
 from visfa_gpu.gng.network import components
 
-NEIGHBOURS = 10
-# A longer table has more chance gaps to cross, and can afford up to twice the neighbours.
-ROWS_PER_NEIGHBOUR = 22
+# Two rows that are each among the other's this many nearest join their units.
+CLOSE = 7
+# Chance gaps in a thin shape are crossed with more neighbours, the more so in a longer table,
+NEIGHBOURS, MOST_NEIGHBOURS, ROWS_PER_NEIGHBOUR = 10, 20, 12
+# but only by this many rows from each side, so that a stray row does not tie two groups together.
+WITNESSES = 3
 # A row's neighbours are looked for in this many units around its own, so the cost is linear in the rows.
 UNITS_SEARCHED = 24
 
@@ -66,18 +69,15 @@ def neighbour_edges(rows: np.ndarray, units: np.ndarray, prototypes: np.ndarray,
     distinct = distinct[np.argsort(units[distinct], kind="stable")]
     framed, units = framed[distinct], units[distinct]
     bounds, searched = np.searchsorted(units, np.arange(size + 1)), _nearest_units(centres)
-    neighbours = np.empty(
-        (len(framed), np.clip(len(framed) // ROWS_PER_NEIGHBOUR, NEIGHBOURS, 2 * NEIGHBOURS)), np.intp
-    )
+    wanted = np.clip(len(framed) // ROWS_PER_NEIGHBOUR, NEIGHBOURS, MOST_NEIGHBOURS)
+    neighbours = np.empty((len(framed), wanted), np.intp)
     least = size if framed.size < 20_000 else 1
     in_parallel(lambda *share: _nearest_rows(framed, bounds, searched, neighbours, *share), size, least)
 
-    mutual = (neighbours[neighbours] == np.arange(len(framed))[:, None, None]).any(axis=2)
-    edges = distinct_edges(units[np.nonzero(mutual)[0]], units[neighbours[mutual]], size)
     counts = np.diff(bounds)
-    edges = distinct_edges(
-        *np.vstack([edges, _bridges(components(edges, counts), units, neighbours)]).T, size
-    )
+    edges = distinct_edges(*units[_mutual(neighbours[:, :CLOSE])], size)
+    bridges = _bridges(components(edges, counts), units, _mutual(neighbours))
+    edges = distinct_edges(*np.vstack([edges, bridges]).T, size)
     while True:
         group = components(edges, counts)
         small = np.flatnonzero(np.bincount(group, counts) <= NEIGHBOURS)
@@ -87,14 +87,22 @@ def neighbour_edges(rows: np.ndarray, units: np.ndarray, prototypes: np.ndarray,
         edges = distinct_edges(*np.vstack([edges, joins]).T, size)
 
 
-def _bridges(group: np.ndarray, units: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """An edge between pieces that each hold a near neighbour of the other: a chance gap in a thin shape."""
-    # Column by column, so that the first link between two pieces is to a closest neighbour.
-    links = np.stack([np.tile(units, neighbours.shape[1]), units[neighbours.T].ravel()], axis=1)
-    links = links[group[links[:, 0]] != group[links[:, 1]]]
-    a, b = group[links].T
-    keys, first = np.unique(a * len(group) + b, return_index=True)
-    return links[first[(a < b)[first] & np.isin((b * len(group) + a)[first], keys)]]
+def _mutual(neighbours: np.ndarray) -> np.ndarray:
+    """(2, pairs): rows that list each other, both ways round, the closer neighbours first."""
+    rows = np.arange(len(neighbours))
+    listed = np.stack([(neighbours[other] == rows[:, None]).any(axis=1) for other in neighbours.T])
+    return np.stack([np.nonzero(listed)[1], neighbours.T[listed]])
+
+
+def _bridges(group: np.ndarray, units: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """One edge between any two pieces that enough rows of each reach across to."""
+    pieces, rows = len(group), len(units)
+    pairs = pairs[:, group[units[pairs[0]]] != group[units[pairs[1]]]]
+    a, b = group[units[pairs]]
+    keys, first = np.unique(a * pieces + b, return_index=True)
+    witnesses = np.unique(np.unique((a * pieces + b) * rows + pairs[0]) // rows, return_counts=True)[1]
+    vouched = witnesses >= WITNESSES
+    return units[pairs[:, first[vouched & np.isin((b * pieces + a)[first], keys[vouched])]]].T
 
 
 def _way_out(

@@ -1,0 +1,152 @@
+"""What each column of a table is: numbers, categories, an identifier, or of no use."""
+
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from visfa_gpu.errors import VisfaError, unknown
+
+# Text counts as numbers when this share of its filled cells are numbers.
+MOSTLY = 0.9
+MOST_CATEGORIES = 20
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|entrez.*|unnamed: 0|)|.*[a-z]I[dD]")
+
+
+@dataclass(frozen=True)
+class Column:
+    """`kind` is "number", "category", "identifier" or "other". Only the first two are used unasked."""
+
+    kind: str
+    note: str = ""
+    # What to use when the column is chosen: numbers or a Categorical. None for a plain numeric column.
+    values: pd.Series | None = None
+
+
+def find(names: pd.Index, wanted: Hashable) -> int:
+    """The position of a column, given by its name or by that name as text."""
+    for matches in ([name == wanted for name in names], [str(name) == str(wanted) for name in names]):
+        if sum(matches) > 1:
+            raise VisfaError(f"Several columns are named {str(wanted)!r}. Rename all but one.")
+        if any(matches):
+            return matches.index(True)
+    raise unknown("column", wanted, names)
+
+
+def distinct_names(names: Iterable[object]) -> list[str]:
+    """Names as text; a repeat gets a number."""
+    taken: dict[str, None] = {}
+    repeats: dict[str, int] = {}
+    for text in map(str, names):
+        name = text
+        while name in taken:
+            repeats[text] = repeats.get(text, 1) + 1
+            name = f"{text} ({repeats[text]})"
+        taken[name] = None
+    return list(taken)
+
+
+def is_plain_number(dtype: object) -> bool:
+    return types.is_numeric_dtype(dtype) and not types.is_complex_dtype(dtype)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Without spaces around it, and missing where it is blank."""
+    text = column.astype("str").str.strip()
+    return text.mask(text == "")
+
+
+def as_numbers(column: pd.Series) -> pd.Series | None:
+    """The column as numbers, if nearly all of it is."""
+    if is_plain_number(column.dtype):
+        return column
+    text = as_text(column)
+    if text.str.fullmatch(r"0\d+", na=False).any():  # Codes, such as postcodes
+        return None
+    # Signs of a gap, such as "?" and "-", say nothing about what the column holds.
+    filled = text.str.contains(r"\w", na=False).sum()
+    numbers = pd.to_numeric(text, errors="coerce")
+    return numbers if filled and numbers.notna().sum() >= MOSTLY * filled else None
+
+
+def named_as_id(name: Hashable) -> bool:
+    return isinstance(name, str) and bool(_ID_NAME.fullmatch(name.strip()))
+
+
+def _all_differ(column: pd.Series) -> bool:
+    return types.is_integer_dtype(column.dtype) and len(column) >= 10 and column.is_unique
+
+
+def _numbers_rows(table: pd.DataFrame) -> bool:
+    """Whether the first column counts the rows or, with no name to go by, is the only one like a key."""
+    first = table.iloc[:, 0]
+    if table.shape[1] < 2 or not _all_differ(first) or first.hasnans:
+        return False
+    if first.iloc[0] in (0, 1) and (first.diff().iloc[1:] == 1).all():
+        return True
+    alike = sum(types.is_integer_dtype(dtype) for dtype in table.dtypes.iloc[1:])
+    unnamed = first.name in (0, "column 1")
+    return unnamed and len(first) >= 30 and first.min() > 0 and alike <= (table.shape[1] - 1) / 2
+
+
+def _categories(column: pd.Series) -> Column:
+    text = as_text(column)
+    counts = text.value_counts()
+    kept = counts.index[:MOST_CATEGORIES]
+    values = text.where(text.isin(kept) | text.isna(), "(other)").astype("category")
+    note = f"text, as {len(values.cat.categories)} yes-or-no features"
+    note += f" ({len(counts) - len(kept):,} rare values share one)" if len(kept) < len(counts) else ""
+    names_rows = len(counts) == counts.sum() > 3 or len(counts) > max(MOST_CATEGORIES, counts.sum() / 2)
+    return Column("identifier" if names_rows else "category", note, values)
+
+
+def _inspect(column: pd.Series) -> Column:
+    if types.is_datetime64_any_dtype(column.dtype):
+        return Column(
+            "other", "dates, as days since the first", (column - column.min()) / pd.Timedelta(days=1)
+        )
+    if types.is_timedelta64_dtype(column.dtype):
+        return Column("number", "durations, as seconds", column.dt.total_seconds())
+    numbers = None if isinstance(column.dtype, pd.CategoricalDtype) else as_numbers(column)
+    return _categories(column) if numbers is None else Column("number", "text read as numbers", numbers)
+
+
+def inspect(table: pd.DataFrame, seek_ids: bool) -> list[Column]:
+    """What each column is. Plain numeric ones are not read, so a wide table costs little."""
+    found, plain = [], Column("number")
+    for position, (name, dtype) in enumerate(table.dtypes.items()):
+        column = plain if is_plain_number(dtype) else _inspect(table.iloc[:, position])
+        if seek_ids and position == 0 and _numbers_rows(table):
+            column = Column("identifier")
+        elif seek_ids and named_as_id(name):
+            # A gene can be called ID1, and a measurement "id": only whole numbers and text identify.
+            values = table.iloc[:, position] if column.values is None else column.values
+            if column.kind == "category" or np.all(values.dropna().astype("str").str.fullmatch(r"\d+(\.0)?")):
+                column = Column("identifier", column.note, column.values)
+        found.append(column)
+    return found
+
+
+def transposed(table: pd.DataFrame, label: Hashable | None) -> tuple[pd.DataFrame, list[str]]:
+    """Rows become columns, named by the first column if that holds names. Also, the text columns dropped."""
+    first = table.iloc[:, 0]
+    if isinstance(table.index, pd.RangeIndex) and (named_as_id(first.name) or as_numbers(first) is None):
+        table = table.iloc[:, 1:].set_axis(first.fillna("").to_numpy())
+    labels = None
+    if label is not None:
+        row = find(table.index, label)
+        labels, table = table.iloc[row], table.iloc[np.arange(len(table)) != row]
+    dropped = []
+    if not all(map(is_plain_number, table.dtypes)):
+        numbers = [as_numbers(column) for _, column in table.items()]
+        usable = np.array([column is not None for column in numbers])
+        dropped = list(map(str, table.columns[~usable]))
+        labels = None if labels is None else labels[usable]
+        table = pd.concat([table.iloc[:, :0], *(column for column in numbers if column is not None)], axis=1)
+    turned = pd.DataFrame(table.to_numpy(np.float64, na_value=np.nan).T, table.columns, table.index)
+    if labels is not None:
+        turned.insert(turned.shape[1], labels.name, labels.to_numpy(), allow_duplicates=True)
+    return turned, dropped
