@@ -50,6 +50,12 @@ def test_labelled_booleans_are_matched_by_id(run, frame):
     np.testing.assert_array_equal(eval(focus.code(), {"run": run}).selected, frame["smoker"])
 
 
+def test_booleans_combine_with_attributes(run, frame):
+    focus = run.focus(where={"instance": frame["smoker"], "ward": "north"})
+    np.testing.assert_array_equal(focus.selected, frame["smoker"] & (frame["ward"] == "north"))
+    np.testing.assert_array_equal(eval(focus.code(), {"run": run}).selected, focus.selected)
+
+
 def test_a_lasso_selects_the_points_inside_it(run):
     x, y = run.projection().values.T
     (left, right), (bottom, top) = np.quantile(x, [0.2, 0.8]), np.quantile(y, [0.1, 0.7])

@@ -47,7 +47,8 @@ class Explorable:
         method : the attribution that the weights come from; None is the run's default
         time : (first, last), inclusive, in the time coordinate's values
         where : a boolean for each instance, or a dict from an attribute or a column of `instances` to a
-            value, a list of values or `pandas.Interval`s, or an inclusive (low, high)
+            value, a list of values or `pandas.Interval`s, or an inclusive (low, high). Its key "instance"
+            takes a boolean for each instance
         lasso : the corners of a polygon in the coordinates of `projection()`
         """
         return Focus.of(cast("Run", self), top, ranges, by, method, time, where, lasso)

@@ -57,10 +57,14 @@ class Focus:
         steps = settings.as_steps(time, data.indexes["time"])
         filters = {}
         if isinstance(where, Mapping):
-            where = MappingProxyType(deepcopy(dict(where))) or None
-            filters = selection.filters(where or {}, run.columns)
+            where = deepcopy(dict(where))
+            filters = selection.filters({k: v for k, v in where.items() if k != "instance"}, run.columns)
+            if "instance" in where:
+                chosen = selection.as_booleans(where["instance"], data.indexes["instance"])
+                where["instance"] = filters["instance"] = chosen
+            where = MappingProxyType(where) or None
         elif where is not None:
-            where = filters["/where"] = selection.as_booleans(where, data.indexes["instance"])
+            where = filters["instance"] = selection.as_booleans(where, data.indexes["instance"])
         if lasso is not None:
             lasso = selection.as_polygon(lasso)
             filters["/lasso"] = inside(run.projection().values, np.array(lasso))
@@ -86,14 +90,8 @@ class Focus:
         elif len(self.ranges) == 1 and self.ranges[0][1] == 1:
             arguments = {"top": round(1 - self.ranges[0][0], 12)}
         arguments |= {"method": self.method, "time": self.time, "where": self.where, "lasso": self.lasso}
-        texts = {
-            name: settings.literal(value)
-            for name, value in arguments.items()
-            if value is not None and not isinstance(value, np.ndarray)
-        }
-        if isinstance(self.where, np.ndarray):
-            ids = self.run.study.cohort.data.indexes["instance"][self.where]
-            texts["where"] = f"run.instances.index.isin({settings.literal(ids.tolist())})"
+        ids = self.run.study.cohort.data.indexes["instance"]
+        texts = {name: settings.literal(value, ids) for name, value in arguments.items() if value is not None}
         return f"run.focus({', '.join(f'{name}={text}' for name, text in texts.items())})"
 
     def __repr__(self) -> str:

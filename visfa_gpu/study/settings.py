@@ -69,8 +69,10 @@ def _number(end: Any, index: pd.Index) -> Any:
     return index.dtype.type(end) if index.dtype.kind == "f" else end
 
 
-def literal(value: Any) -> str:
-    """Python source for a setting, given `import pandas as pd`."""
+def literal(value: Any, ids: pd.Index | None = None) -> str:
+    """Python source for a setting, given `run` and `pd`. A boolean for each of `ids` is written as ids."""
+    if ids is not None and isinstance(value, np.ndarray) and value.dtype == bool and len(value) == len(ids):
+        return f"run.instances.index.isin({literal(ids[value].tolist())})"
     if isinstance(value, np.datetime64 | pd.Timestamp | np.timedelta64 | pd.Timedelta) and not pd.isna(value):
         kind = pd.Timestamp if isinstance(value, np.datetime64 | pd.Timestamp) else pd.Timedelta
         return f"pd.{kind.__name__}({str(kind(value))!r})"
@@ -79,7 +81,7 @@ def literal(value: Any) -> str:
     if isinstance(value, slice):
         return f"slice({literal(value.start)}, {literal(value.stop)})"
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{literal(key)}: {literal(item, ids)}" for key, item in value.items()) + "}"
     if pd.api.types.is_list_like(value):
         items = ", ".join(map(literal, value))
         return f"({items})" if isinstance(value, tuple) and len(value) > 1 else f"[{items}]"

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+# A GPU machine may have only the compute libraries, in its own Python.
+GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
+
+.PHONY: demo test lint bench validate gpu-check
+
+demo: .venv/.installed  ## Serve the example study; ARGS="--no-browser --port 9000" passes options
+	$(BIN)/visfa demo $(ARGS)
+
+# One thread a worker: the workers already fill the cores.
+test: .venv/.installed-dev  ## Run the tests; ARGS="tests/study -x" narrows them
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: .venv/.installed-dev  ## ruff on all code; mypy and import-linter on the source
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/.installed-dev  ## Print the speed table; ARGS="grid linkage" picks rows
+	$(BIN)/python -m benchmarks $(ARGS)
+
+validate: .venv/.installed-dev  ## Score the methods on cohorts with a planted truth
+	$(BIN)/python -m benchmarks.validation $(ARGS)
+
+gpu-check:  ## On a GPU: parity with the CPU, the tests and the GPU timings, written to gpu-check.md
+	$(GPU_PYTHON) -m benchmarks.gpu_check $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable ".[dev]"
+	touch $@ .venv/.installed

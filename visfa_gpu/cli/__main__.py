@@ -1,0 +1,3 @@
+from visfa_gpu.cli import main
+
+main()
