@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from visfa_gpu.study import Focus as Focus
     from visfa_gpu.study import Run as Run
     from visfa_gpu.study import Study as Study
-    from visfa_gpu.widgets import explore as explore
+    from visfa_gpu.widgets.dashboard import explore as explore
     from visfa_gpu.widgets.gng import VisualGNG as VisualGNG
 
 __version__ = "0.1.0"
@@ -34,7 +34,7 @@ _HOMES = {
     "Focus": "study",
     "Run": "study",
     "Study": "study",
-    "explore": "widgets",
+    "explore": "widgets.dashboard",
     "VisualGNG": "widgets.gng",
 }
 

@@ -29,11 +29,11 @@ _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())
 
 
-def handles(kind: str) -> Callable[[Handler], Handler]:
-    """Mark the method that answers the page's `link.send(kind, fields)`."""
+def handles(*kinds: str) -> Callable[[Handler], Handler]:
+    """Mark the method that answers the page's `link.send(kind, fields)` for each of `kinds`."""
 
     def mark(method: Handler) -> Handler:
-        method.__dict__["handles"] = kind
+        method.__dict__["handles"] = kinds
         return method
 
     return mark
@@ -61,10 +61,10 @@ class LiveWidget(anywidget.AnyWidget):
         self._latest: dict[str, object] = {}
         self._outbox: dict[str, object] = {}
         self._handlers = {
-            member.handles: name
+            kind: name
             for owner in reversed(type(self).__mro__)
             for name, member in vars(owner).items()
-            if "handles" in getattr(member, "__dict__", ())
+            for kind in getattr(member, "__dict__", {}).get("handles", ())
         }
         try:
             self._loop: asyncio.AbstractEventLoop | None = asyncio.get_running_loop()
@@ -80,6 +80,13 @@ class LiveWidget(anywidget.AnyWidget):
                 action()
         else:
             self._loop.call_soon_threadsafe(action)
+
+    def guarded(self, action: Callable[[], None]) -> None:
+        """Run `action`, and show what it raises on the page."""
+        try:
+            action()
+        except Exception as error:
+            self._fail("message", error)
 
     def publish(self, topic: str, payload: object) -> None:
         """Send a payload from any thread, and keep it for pages that open later.
@@ -120,7 +127,7 @@ class LiveWidget(anywidget.AnyWidget):
 
     def receive(self, content: object) -> None:
         """Take a message from the page."""
-        self.on_loop(partial(self._dispatch, content))
+        self.on_loop(partial(self.guarded, partial(self._dispatch, content)))
 
     def wait(self, timeout: float | None = None) -> bool:
         """Block until the work asked for so far is done. Returns False if the time ran out."""
@@ -139,13 +146,10 @@ class LiveWidget(anywidget.AnyWidget):
         self._flush()
 
     def _dispatch(self, content: object) -> None:
-        try:
-            message = Message(content if isinstance(content, dict) else {})
-            if (self.latest("status/message") or {}).get("state") == "error":
-                self.report("message", "done")
-            getattr(self, self._handlers[message.choice("type", self._handlers)])(message)
-        except Exception as error:
-            self._fail("message", error)
+        message = Message(content if isinstance(content, dict) else {})
+        if (self.latest("status/message") or {}).get("state") == "error":
+            self.report("message", "done")
+        getattr(self, self._handlers[message.choice("type", self._handlers)])(message)
 
     def _watch(self, work: Callable[[Job], None], job: Job) -> None:
         last_report = time.monotonic()

@@ -40,17 +40,29 @@ function standalone(chart: SVGSVGElement): SVGSVGElement {
   return copy;
 }
 
-/** Saves every SVG and canvas inside `container`, as laid out, in one file. */
-export async function saveChart(container: HTMLElement, name: string, format: "svg" | "png"): Promise<void> {
-  const margin = 8;
+/** A line of text under a saved chart, with a swatch if it has a colour. */
+export type CaptionLine = [text: string, colour?: string];
+
+/** Saves every SVG and canvas inside `container`, as laid out, in one file. Class "vf-unsaved" opts out. */
+export async function saveChart(
+  container: HTMLElement,
+  name: string,
+  format: "svg" | "png",
+  caption: CaptionLine[] = [],
+): Promise<void> {
+  const [margin, lineHeight] = [8, 16];
+  for (const pane of container.querySelectorAll("div")) pane.scrollTo(0, 0);
   const layers = [...container.querySelectorAll<SVGSVGElement | HTMLCanvasElement>("svg, canvas")]
+    .filter((element) => element.parentElement instanceof HTMLElement && !element.closest(".vf-unsaved"))
     .map((element) => ({ element, box: element.getBoundingClientRect() }))
     .filter(({ box }) => box.width > 0);
   if (!layers.length) return;
   const left = Math.min(...layers.map(({ box }) => box.left)) - margin;
   const top = Math.min(...layers.map(({ box }) => box.top)) - margin;
-  const width = Math.ceil(Math.max(...layers.map(({ box }) => box.right)) + margin - left);
-  const height = Math.ceil(Math.max(...layers.map(({ box }) => box.bottom)) + margin - top);
+  const captionWidth = Math.max(0, ...caption.map(([text]) => 6 * text.length + 3 * margin));
+  const width = Math.ceil(Math.max(captionWidth, ...layers.map(({ box }) => box.right + margin - left)));
+  const foot = Math.ceil(Math.max(...layers.map(({ box }) => box.bottom)) + margin - top);
+  const height = foot + caption.length * lineHeight;
 
   const picture = create("svg").attr("width", width).attr("height", height).attr("viewBox", [0, 0, width, height]);
   picture.append("rect").attr("width", width).attr("height", height).attr("fill", themeColour(container, "card"));
@@ -61,6 +73,12 @@ export async function saveChart(container: HTMLElement, name: string, format: "s
         : picture.append<SVGElement>(() => standalone(element));
     layer.attr("x", box.left - left).attr("y", box.top - top).attr("width", box.width).attr("height", box.height);
   }
+  caption.forEach(([words, colour], index) => {
+    const line = picture.append("text").attr("x", margin).attr("y", foot + index * lineHeight + 8);
+    line.attr("fill", themeColour(container, "ink")).attr("font-family", "sans-serif").attr("font-size", 11);
+    if (colour) line.append("tspan").attr("fill", colour).text("■ ");
+    line.append("tspan").text(words);
+  });
   const text = new XMLSerializer().serializeToString(picture.node()!);
   const svg = new Blob([text], { type: "image/svg+xml" });
   if (format === "svg") return download(`${name}.svg`, svg);

@@ -1,5 +1,5 @@
 import { add, button } from "./dom";
-import { saveChart } from "./download";
+import { type CaptionLine, saveChart } from "./download";
 import type { Link, Status } from "./link";
 
 /** A labelled card: a title, tools, a body, a progress line and a place for a sentence. */
@@ -30,7 +30,7 @@ export class Region {
   }
 
   /** Adds the menu that saves the body's charts as SVG or PNG. */
-  savable(): this {
+  savable(caption: () => CaptionLine[] = () => []): this {
     const menu = add(this.header, "details", "vf-menu");
     const summary = add(menu, "summary", "", "↓");
     summary.title = "Save as a picture";
@@ -39,7 +39,7 @@ export class Region {
     for (const format of ["svg", "png"] as const) {
       button(choices, `Save as ${format.toUpperCase()}`, () => {
         menu.open = false;
-        void saveChart(this.body, this.name.toLowerCase().replaceAll(" ", "-"), format);
+        void saveChart(this.body, this.name.toLowerCase().replaceAll(" ", "-"), format, caption());
       });
     }
     menu.addEventListener("mouseleave", () => (menu.open = false));

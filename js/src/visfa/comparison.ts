@@ -1,0 +1,58 @@
+import { extent, max, range, scaleLinear } from "d3";
+import { add } from "../shared/dom";
+import type { Dashboard } from "./dashboard";
+import {
+  blank, box, group, label, type Node, newSvg, percent, roundTicks, row, series, timeAxis, timeScale, valueAxis,
+} from "./draw";
+import { showFigures } from "./model";
+import type { Comparison, Numbers } from "./types";
+
+const HEIGHT = 160;
+
+/** Two runs side by side, on the same instances and the same axes. */
+export function comparisonView(dash: Dashboard, parent: Element): void {
+  const region = dash.chartRegion(parent, "Two runs", "Both runs on the same instances, with the same focus and axes");
+  region.element.classList.add("vf-comparison");
+  const sides = [0, 1].map(() => {
+    const side = add(region.body, "div", "vf-side");
+    return { side, figures: add(side, "div", "vf-figures"), svg: newSvg(side) };
+  });
+  region.element.hidden = true;
+  dash.onState(() => (region.element.hidden = dash.state.compare === null));
+
+  const overTime = (chart: Node, title: string, values: Numbers, both: Numbers[], width: number) => {
+    const { study, state } = dash;
+    const [low = 0, high = 1] = extent(both.flatMap((each) => [...each]));
+    const x = timeScale(study, state.steps, width - 44);
+    const y = scaleLinear([low, high > low ? high : low + 1], [HEIGHT - 20, 24]).nice(3);
+    const plot = group(chart, 38, 0);
+    label(chart, title, 10, 7, { room: width - 10 });
+    valueAxis(plot, y, roundTicks(y), width - 44);
+    timeAxis(plot, study, x, HEIGHT - 20);
+    for (const each of range(study.classes.length)) {
+      series(plot, study, row(values, each, study.time.values.length), x, y, dash.colour(each));
+    }
+  };
+
+  dash.view<Comparison>(region, "comparison", ({ runs, features, open }) => {
+    const largestShare = max(runs, ({ shares }) => max(shares)) || 1;
+    const largestEffect = max(runs, ({ model }) => max(model.faithfulness, ({ effect }) => effect));
+    runs.forEach(({ model, ranks, shares, meanWeight, median }, index) => {
+      const { side, figures, svg } = sides[index];
+      showFigures(figures, model, largestEffect);
+      if (model.chance) add(figures, "span", "vf-badge", "No better than chance");
+      const third = side.clientWidth / 3;
+      const chart = blank(svg, side.clientWidth, HEIGHT);
+      label(chart, `${model.name} · ${model.method}`, 0, 7, { kind: "strong", room: third });
+      features.forEach((feature, place) => {
+        const [y, width] = [26 + 16 * place, ((third / 2 - 36) * shares[place]) / largestShare || 0];
+        label(chart, `${ranks[place]}. ${dash.study.features[feature]}`, 0, y, { room: third / 2 - 4, kind: "ink" });
+        box(chart, third / 2, y - 4, width, 8, { rx: 1.5, class: "neutral" });
+        label(chart, percent(shares[place]), third / 2 + width + 4, y);
+      });
+      overTime(group(chart, third, 0), "Mean weight", meanWeight, runs.map((run) => run.meanWeight), third);
+      const title = `Median in focus: ${dash.study.featureLabels[open]}`;
+      overTime(group(chart, 2 * third, 0), title, median, runs.map((run) => run.median), third);
+    });
+  });
+}

@@ -1,0 +1,167 @@
+// The small multiples of the pattern view: a column for each class, a row for each of its clusters.
+import { max, range, scaleLinear } from "d3";
+import { type Band, drawBand, drawContributing, HANDFUL, QUANTILES } from "./bands";
+import type { Dashboard } from "./dashboard";
+import {
+  amount, blank, box, capital, count, group, hoverable, label, type Node, percent, pressable, roundTicks, row,
+  type Scale, shape, short, stepAt, textWidth, timeAxis, timeScale, valueAxis,
+} from "./draw";
+import type { Patterns, Steps } from "./types";
+
+const [HEAD, TITLE, BARS, AXIS, MARGIN] = [34, 22, 20, 20, 50];
+
+interface Panel {
+  plot: Node;
+  /** For each feature: its band and the top of the space in which its values are read out. */
+  halves: { band: Band; top: number }[];
+}
+
+function bandOf(data: Patterns, cluster: number, feature: number, steps: number): Band {
+  const index = cluster * data.features.length + feature;
+  return {
+    quantiles: QUANTILES.map((_, k) => row(data.band, index * QUANTILES.length + k, steps)),
+    contributing: row(data.contributing, index, steps),
+  };
+}
+
+/** One range of values for all panels. A stray value under thin evidence does not flatten the rest. */
+function sharedDomain(bands: Band[], [first, last]: Steps): [number, number] {
+  for (const least of [HANDFUL, 1]) {
+    let [low, high] = [Infinity, -Infinity];
+    for (const { quantiles, contributing } of bands) {
+      for (let step = first; step <= last; step++) {
+        if (contributing[step] >= least) [low, high] = [Math.min(low, quantiles[0][step]), Math.max(high, quantiles[4][step])];
+      }
+    }
+    if (high > low) return [low, high];
+    if (high === low && least === 1) return [low, low + (Math.abs(low) || 1)];
+  }
+  return [0, 1];
+}
+
+function classHeading(dash: Dashboard, chart: Node, data: Patterns, each: number, width: number): void {
+  const { selected, withValues, noise } = data.classes[each];
+  const { classes, noun } = dash.study;
+  const without = data.stage === "raw" ? "never measured" : "with none in focus";
+  box(chart, 0, 3.5, 9, 9, { rx: 2, fill: dash.colour(each) });
+  label(chart, classes[each], 14, 8, { kind: "strong", room: width - 14 });
+  const shown = `${count(withValues - noise)} of ${count(selected)}`;
+  const aside = [noise && `${count(noise)} noise`, selected > withValues && `${count(selected - withValues)} ${without}`].filter(Boolean);
+  const wordings = [[`${shown} ${noun}`, ...aside], [shown, ...aside], [`${shown} ${noun}`], [shown]].map((parts) => parts.join(" · "));
+  label(chart, wordings.find((text) => textWidth(chart, text) <= width) ?? shown, 0, 23, { room: width });
+  hoverable(dash, chart, (event) =>
+    dash.tooltip.show(event, classes[each], [
+      ["Selected", count(selected)],
+      [capital(without), count(selected - withValues)],
+      ["Set aside as noise", count(noise)],
+    ]),
+  );
+  if (!data.clusters.some((cluster) => cluster.label === each)) {
+    const lines = selected ? ["No value of this", "feature to show."] : [`No ${noun} of`, "this class are left."];
+    lines.forEach((text, index) => label(chart, text, 0, HEAD + 24 + 15 * index, { kind: "ink", room: width }));
+  }
+}
+
+function sizeBar(dash: Dashboard, panel: Node, data: Patterns, index: number, width: number): void {
+  const cluster = data.clusters[index];
+  const most = max(data.clusters, ({ members }) => members)!;
+  const mark = group(panel, 0, 0, "size");
+  const track = Math.round(0.26 * width);
+  const wordings = [`${cluster.name} · ${count(cluster.members)} (${percent(cluster.share)})`, `${count(cluster.members)} (${percent(cluster.share)})`];
+  box(mark, 0, 0, width, TITLE - 4, { rx: 3, class: "target" });
+  label(mark, wordings.find((text) => textWidth(mark, text) < width - track - 6) ?? count(cluster.members), 2, 9, { kind: "ink" });
+  box(mark, width - track, 5.5, track, 7, { rx: 1.5, class: "well" });
+  box(mark, width - track, 5.5, (track * Math.log1p(cluster.members)) / Math.log1p(most), 7, { rx: 1.5, fill: dash.colour(cluster.label), class: "bar" });
+  pressable(mark, `${dash.study.classes[cluster.label]}: ${cluster.name}`, () => dash.link.send("cluster", { cluster: index }));
+  hoverable(dash, mark, (event) =>
+    dash.tooltip.show(
+      event,
+      "Sizes (bars on a log scale). Click for members.",
+      data.clusters.map(({ label: each, name, members, share }) => [
+        `${dash.study.classes[each]}: ${name}`,
+        `${count(members)} (${percent(share)} of its class)`,
+        dash.colour(each),
+      ]),
+    ),
+  );
+}
+
+/** Shows every panel's quantiles at one step, or with null takes them away. */
+function readOut(dash: Dashboard, panels: Panel[], x: Scale, step: number | null, height: number): void {
+  for (const { plot, halves } of panels) {
+    plot.selectChildren(".readout").remove();
+    if (step === null) continue;
+    const [at, width] = [x(dash.study.time.values[step]), x.range()[1]];
+    const layer = group(plot, 0, 0, "readout");
+    shape(layer, "line", { x1: at, x2: at, y1: TITLE, y2: height, class: "cursor" });
+    for (const { band, top } of halves) {
+      const members = band.contributing[step] || 0;
+      const lines = members ? QUANTILES.map((name, k) => [name, amount(band.quantiles[k][step])]).reverse() : [];
+      lines.unshift([dash.study.time.texts[step], `n=${count(members)}`]);
+      const across = 18 + max(lines, ([name, value]) => textWidth(layer, name + value))!;
+      const left = at + 6 + across <= width || at < width / 2 ? Math.min(at + 6, width - across) : Math.max(at - 6 - across, 0);
+      const card = group(layer, left, top);
+      box(card, 0, 0, across, 12 * lines.length + 6, { rx: 4, class: "card" });
+      lines.forEach(([name, value], k) => {
+        label(card, name, 5, 9 + 12 * k, { kind: k ? "" : "ink" });
+        label(card, value, across - 5, 9 + 12 * k, { anchor: "end", kind: "ink" });
+      });
+    }
+  }
+}
+
+export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTMLElement, data: Patterns, steps: Steps): void {
+  const { study } = dash;
+  const [columns, mirrored] = [study.classes.length, data.features.length === 2];
+  const byClass = range(columns).map((each) => range(data.clusters.length).filter((index) => data.clusters[index].label === each));
+  const rows = Math.max(1, ...byClass.map((clusters) => clusters.length));
+  const rowHeight = Math.floor(Math.max((pane.offsetHeight - HEAD) / rows, mirrored ? 220 : 126));
+  const roomy = (pane.clientWidth - MARGIN) / columns > 200;
+  const gap = roomy ? 40 : 10;
+  const width = Math.max(Math.floor((pane.clientWidth - MARGIN - 6 + gap) / columns - gap), 96);
+  const chart = blank(svg, MARGIN + columns * (width + gap) - gap + 6, HEAD + rows * rowHeight);
+
+  const bands = data.clusters.map((_, cluster) => data.features.map((_, f) => bandOf(data, cluster, f, study.time.values.length)));
+  const top = TITLE + BARS + 6;
+  const depth = mirrored ? (rowHeight - top - AXIS - BARS - 14) / 2 : rowHeight - top - AXIS - 4;
+  const [axisAt, lowerTop] = [top + depth, top + depth + AXIS];
+  const bottom = mirrored ? lowerTop + depth + 6 + BARS : axisAt;
+  const x = timeScale(study, steps, width);
+  const ys = data.features.map((_, f) =>
+    scaleLinear(sharedDomain(bands.map((pair) => pair[f]), steps), f ? [lowerTop, lowerTop + depth] : [axisAt, top]).nice(4),
+  );
+  const most = max(data.contributing) || 1;
+  const panels: Panel[] = [];
+
+  for (const r of range(rows)) {
+    data.features.forEach((feature, f) => {
+      const middle = HEAD + r * rowHeight + (f ? lowerTop + depth / 2 + 10 : top + depth / 2 - (mirrored ? 10 : 8));
+      label(chart, study.featureLabels[feature], 7, middle, { anchor: "middle", turn: -90, room: depth + (mirrored ? 32 : 52), kind: "ink" });
+    });
+  }
+  byClass.forEach((clusters, each) => {
+    const left = MARGIN + each * (width + gap);
+    classHeading(dash, group(chart, left, 0, "heading"), data, each, width);
+    clusters.forEach((index, r) => {
+      const plot = group(chart, left, HEAD + r * rowHeight, "panel").attr("data-cluster", index);
+      const labelled = roomy || each === 0 || byClass[each - 1].length <= r;
+      sizeBar(dash, plot, data, index, width);
+      bands[index].forEach((band, f) => {
+        const half = group(plot, 0, 0, "half");
+        const [base, sign] = f ? [bottom - BARS, 1] : [TITLE + BARS, -1];
+        valueAxis(half, ys[f], roundTicks(ys[f]), width, labelled);
+        drawContributing(half, study, band, steps, x, base, (members) => (sign * BARS * Math.log1p(members)) / Math.log1p(most));
+        if (labelled) label(half, short(most), -4, base + sign * (BARS - 4), { anchor: "end" }).classed("small", true);
+        // A nested svg clips what runs off the shared axis.
+        const from = (f ? lowerTop : top) - 2;
+        const clip = shape(half, "svg", { y: from, width, height: depth + 4, viewBox: `0 ${from} ${width} ${depth + 4}` });
+        drawBand(clip, study, band, steps, x, ys[f], dash.colour(each));
+      });
+      timeAxis(plot, study, x, axisAt);
+      panels.push({ plot, halves: bands[index].map((band, f) => ({ band, top: f ? lowerTop : TITLE + 2 })) });
+      const surface = box(plot, 0, TITLE, width, bottom - TITLE, { class: "surface" });
+      hoverable(dash, surface, (_, [at]) => readOut(dash, panels, x, stepAt(study, x, at), bottom));
+      surface.on("pointerleave", () => readOut(dash, panels, x, null, bottom));
+    });
+  });
+}
