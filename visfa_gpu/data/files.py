@@ -11,6 +11,7 @@ from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import pyarrow as pa
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
@@ -49,6 +50,11 @@ class File:
             if compression := infer_compression(self.member or self.path.name):
                 stream = stack.enter_context(compr[compression](stream, mode="rb"))
             yield stream
+
+    def for_arrow(self, stream: IO[bytes]) -> Any:
+        """The path, where Arrow can read it without holding up Python's threads; otherwise the open stream."""
+        native = self.member is None and infer_compression(self.path.name) is None
+        return pa.OSFile(str(self.path)) if native else stream
 
 
 @contextmanager

@@ -1,0 +1,138 @@
+"""Opening any source as a `Table`: a text file, a workbook, Parquet or a DataFrame."""
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from visfa_gpu.data.cells import Dialect, fold
+from visfa_gpu.data.files import File, existing, files_in
+from visfa_gpu.data.layout import (
+    SAMPLE_ROWS,
+    Layout,
+)
+from visfa_gpu.data.options import TableOptions
+from visfa_gpu.data.table import BATCH_ROWS, Table, from_arrow, from_rows
+from visfa_gpu.data.text_files import from_text
+from visfa_gpu.errors import VisfaError, listing, unknown
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+
+
+def open_table(source: Any, options: TableOptions, expected: Sequence[Any] = ()) -> Table:
+    """Open a path, a `File`, a DataFrame or an Arrow table. `expected` column names help to find the header."""
+    if not isinstance(source, str | os.PathLike | File):
+        return _from_memory(source, options)
+    file = source if isinstance(source, File) else _only_file(source)
+    if file.suffix in PARQUET:
+        table = _from_parquet(file, options)
+    elif file.suffix in WORKBOOKS:
+        table = _from_workbook(file, options, expected)
+    else:
+        table = from_text(file, options, expected)
+    if not table.columns:
+        raise VisfaError(f"{file} is empty.")
+    return table
+
+
+def _only_file(path: Any) -> File:
+    if existing(path).is_dir():
+        raise VisfaError(f"{path} is a folder. Name a table in it.")
+    if len(files := files_in(path)) != 1:
+        raise VisfaError(
+            f"{path} holds {len(files)} files ({listing(file.name for file in files)}). Unpack it."
+        )
+    return files[0]
+
+
+def _from_memory(data: Any, options: TableOptions) -> Table:
+    if isinstance(data, pd.DataFrame):
+        named = [level for level in data.index.names if level is not None and level not in data.columns]
+        frame = data.reset_index(named) if named else data
+        names, arrays = list(frame.columns), [_arrow(column) for _, column in frame.items()]
+    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
+        names, arrays = (whole := pa.table(data)).column_names, whole.columns
+    else:
+        raise VisfaError(f"Expected a table's path or a DataFrame; got {type(data).__name__}.")
+    columns = Layout(0, len(names), [str(name) for name in names]).columns()
+    return from_arrow(pa.table(arrays, names=columns), Dialect("The DataFrame", options))
+
+
+def _arrow(column: pd.Series) -> Any:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind == "O":
+        column = column.cat.rename_categories(str)
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # Numbers and text in one column.
+        return pa.array(column.astype("str"), from_pandas=True)
+
+
+def _from_parquet(file: File, options: TableOptions) -> Table:
+    import pyarrow.parquet
+
+    def read(names: list[str] | None) -> Iterator[Any]:
+        """The batches of some columns or, for None, the names of all."""
+        with file.open() as stream:
+            try:
+                parquet = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
+                if names is None:
+                    yield from parquet.schema_arrow.names
+                    return
+                wanted = [stored[name] for name in names]
+                for batch in parquet.iter_batches(BATCH_ROWS, columns=wanted, use_threads=False):
+                    yield pa.table(batch.select(wanted).columns, names=names)
+            except pa.ArrowException as error:
+                raise VisfaError(f"{file} is not a whole Parquet file: {error}") from error
+
+    own = [name for name in read(None) if not name.startswith("__index_level_")]
+    stored = dict(zip(Layout(0, len(own), own).columns(), own, strict=True))
+    return Table(list(stored), Dialect(str(file), options), read)
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
+        return str(int(cell))
+    if isinstance(cell, float) and len(text := repr(cell)) > 4 and text[-4] == ".":
+        return text + "0"  # A stored number is beyond doubt, so it must not look like 1.234 for 1234.
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
+        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+    return str(cell)
+
+
+def _from_workbook(file: File, options: TableOptions, expected: Sequence[Any]) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with file.open() as stream:
+        try:
+            book = CalamineWorkbook.from_filelike(stream)
+            names = [
+                name
+                for name in book.sheet_names
+                if options.sheet is None or fold(name) == fold(options.sheet)
+            ]
+            sheets = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+        except CalamineError as error:
+            raise VisfaError(
+                f"{file} is not a workbook that can be read ({error}). Save it as CSV."
+            ) from error
+    if not names:
+        raise VisfaError(f"{file}: {unknown('sheet', options.sheet, book.sheet_names)}")
+    if len(sheets) > 1 and expected:
+        wanted = set(map(fold, expected))
+        tops = {name: sheet.to_python(nrows=SAMPLE_ROWS) for name, sheet in sheets.items()}
+        fitting = [name for name, top in tops.items() if any(wanted <= set(map(fold, row)) for row in top)]
+        sheets = {name: sheets[name] for name in fitting or sheets}
+    if len(sheets) > 1:
+        raise VisfaError(f"{file} has the sheets {listing(sheets)}. Pass sheet= to choose one.")
+    cells = [
+        row for sheet in sheets.values() for row in sheet.to_python(skip_empty_area=options.skip is None)
+    ]
+    return from_rows([[_cell_text(cell) for cell in row] for row in cells], file, options, expected, ",")

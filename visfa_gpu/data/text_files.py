@@ -1,0 +1,123 @@
+"""Tables in text files. Arrow parses them, once their first lines have shown the layout."""
+
+import io
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from visfa_gpu.data.files import File
+from visfa_gpu.data.layout import (
+    GAP,
+    SAMPLE_ROWS,
+    SPACE,
+    find_delimiter,
+    find_layout,
+    split,
+)
+from visfa_gpu.data.options import TableOptions
+from visfa_gpu.data.table import Table, dialect_of, from_rows, is_note, ragged_line
+from visfa_gpu.errors import VisfaError
+
+SAMPLE_BYTES = 2**18
+BATCH_BYTES = 2**22
+
+
+def from_text(file: File, options: TableOptions, expected: Sequence[Any]) -> Table:
+    lines, whole = _lines(file, options, SAMPLE_BYTES)
+    skip = options.skip or 0
+    delimiter = options.delimiter or find_delimiter(lines[skip:] or [""])
+    if delimiter in (GAP, SPACE):
+        rows = split(lines if whole else _lines(file, options)[0], delimiter)[0]
+        return from_rows(rows, file, options, expected, delimiter)
+    rows, ends = split(lines[skip:], delimiter, SAMPLE_ROWS)
+    layout = find_layout([[]] * skip + rows, options, expected)
+    above = ([0, *ends][layout.first - skip] + skip) if layout.width else 0
+    columns = layout.columns()
+    size = max(BATCH_BYTES, 64 * max(map(len, lines[: above + 8]), default=0))
+
+    def batches(names: list[str]) -> Iterator[pa.Table]:
+        if whole and not any(line.strip() for line in lines[above:]):
+            return
+        ragged: list[VisfaError] = []
+
+        def judge(row: Any) -> str:
+            if not is_note(row.text) and not ragged:
+                ragged.append(ragged_line(file, None, row.text, row.actual_columns, row.expected_columns))
+            return "skip"
+
+        def check(batch: pa.RecordBatch) -> pa.Table:
+            if ragged:
+                raise ragged[0]
+            return pa.Table.from_batches([batch])
+
+        # The last column is always read, since an open quote there would swallow the rows below unseen.
+        read = names if columns[-1] in names else [*names, columns[-1]]
+        with file.open() as stream:
+            try:
+                reader = pyarrow.csv.open_csv(
+                    file.for_arrow(stream),
+                    pyarrow.csv.ReadOptions(
+                        use_threads=False,
+                        block_size=size,
+                        skip_rows=above,
+                        column_names=columns,
+                        encoding=options.encoding,
+                    ),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=delimiter, newlines_in_values=True, invalid_row_handler=judge
+                    ),
+                    pyarrow.csv.ConvertOptions(
+                        column_types=dict.fromkeys(read, pa.string()), include_columns=read
+                    ),
+                )
+                for batch in reader:
+                    _check_quotes(batch[columns[-1]], file, delimiter, len(columns))
+                    yield check(batch).select(names)
+            except (pa.ArrowInvalid, UnicodeError) as error:
+                if isinstance(error, UnicodeError) or "UTF8" in str(error):
+                    raise _undecodable(file, options) from error
+                raise VisfaError(
+                    f"{file} cannot be parsed: look for a quote that is never closed. ({error})"
+                ) from error
+        if ragged:
+            raise ragged[0]
+
+    return Table(columns, dialect_of(file, options, delimiter, rows[layout.first - skip :]), batches)
+
+
+def _lines(file: File, options: TableOptions, most_bytes: int = -1) -> tuple[list[str], bool]:
+    """The first lines, and whether they are all."""
+    with file.open() as stream, io.TextIOWrapper(stream, options.encoding, newline="") as text:
+        try:
+            lines = text.readlines(most_bytes)
+            if most_bytes > 0:  # A very wide table has few lines in a sample of so many bytes.
+                lines += islice(text, max(0, 8 + (options.skip or 0) - len(lines)))
+            whole = not text.read(1)
+        except UnicodeError as error:
+            raise _undecodable(file, options) from error
+    if lines and lines[0].count("\0") > len(lines[0]) // 4:
+        raise _undecodable(file, options)
+    return [line.removeprefix("\ufeff") for line in lines[:1]] + lines[1:], whole
+
+
+def _undecodable(file: File, options: TableOptions) -> VisfaError:
+    return VisfaError(
+        f"{file} is not {options.encoding} text. Pass its encoding=, such as 'cp1252' or 'utf-16', "
+        "or save it as CSV UTF-8."
+    )
+
+
+def _check_quotes(cells: pa.Array, file: File, delimiter: str, width: int) -> None:
+    """Refuse a cell that holds whole rows."""
+    if not len(cells) or b"\n" not in (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+        return
+    for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
+        below = cell.splitlines()[1:]
+        if width > 2 and sum(line.count(delimiter) == width - 1 for line in below) > len(below) / 2:
+            raise VisfaError(
+                f"{file}: the quote before {cell[:40]!r} is never closed, and hides the rows below it."
+            )
