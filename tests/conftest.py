@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import needs
+from tests.support.studies import *  # noqa: F403
 from visfa_gpu.device import choose
 
 os.environ.setdefault("TQDM_DISABLE", "1")

@@ -16,11 +16,9 @@ from torch import Tensor, nn
 from visfa_gpu.models.classifier import Batch, Encoded, Output
 from visfa_gpu.models.scaling import Scaler, events_of
 
-import os
-
-X = eval(os.environ.get("X", "{}"))
-DROPOUT = X.get("drop", 0.2)
-FEATURE_DROPOUT = X.get("fdrop", 0.1)
+DROPOUT = 0.2
+EVENT_DROPOUT = 0.1
+FEATURE_DROPOUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -122,11 +120,11 @@ class Network(nn.Module):
         for parameter in self.parameters():
             parameter.uniform_(-(hidden**-0.5), hidden**-0.5, generator=generator)
         # Random weights on an input that training never needs would show as attribution.
-        self.embed_value.weight.mul_(X.get("init", 0.3))
+        self.embed_value.weight.mul_(0.3)
         self.embed_presence.weight.zero_()
         for name, parameter in self.recurrent.named_parameters():
             if "bias_ih" in name:
-                parameter[hidden : 2 * hidden] = X.get("forget", 1.0)  # The forget gate starts open.
+                parameter[hidden : 2 * hidden] = 1.0  # The forget gate starts open.
 
     @property
     def device(self) -> torch.device:
@@ -180,10 +178,9 @@ class Network(nn.Module):
         if self.embed_static is not None:
             context, to_head = self._static(static, self.embed_static).chunk(2, 1)
             events, direct = events + context, [to_head.tanh()]
-        if X.get("relu", 1):
-            events = events.relu_()
+        events = events.relu_()
         if noise is not None:
-            events = events * _kept(events[0], X.get("edrop", 0.1), noise)
+            events = events * _kept(events[0], EVENT_DROPOUT, noise)
         if self.architecture.kind == "retain":
             attention, pooled = self._retain(events.detach() if hold_attention else events, evidence, steps)
         else:

@@ -15,7 +15,7 @@ from visfa_gpu.blocks import Source, progress_bar, take_rows
 from visfa_gpu.models.attribution import logits_of
 from visfa_gpu.models.calibration import calibrate
 from visfa_gpu.models.classifier import Batch, as_batch, freeze, gradients_on, one_thread, to_array, to_tensor
-from visfa_gpu.models.networks import X, Architecture, Network
+from visfa_gpu.models.networks import Architecture, Network
 from visfa_gpu.models.quality import assess
 from visfa_gpu.models.splits import TRAIN, VALIDATION, balanced_sample
 
@@ -28,14 +28,14 @@ LEAST_ROWS = 64
 
 # An epoch is a pass over the training instances, but no more and no fewer steps than these.
 EPOCH_STEPS = (20, 96)
-BATCH_ROWS = (X.get("b0", 32), 128)
-LEARNING_RATE = X.get("lr", 3e-3)
-WEIGHT_DECAY = X.get("wd", 0.05)
+BATCH_ROWS = (32, 128)
+LEARNING_RATE = 3e-3
+WEIGHT_DECAY = 0.05
 # Epochs over which the weights are averaged.
-AVERAGING = X.get("avg", 2.0)
-PATIENCE = X.get("pat", 5)
+AVERAGING = 2.0
+PATIENCE = 5
 # A smaller fall in the validation loss is no progress.
-LEAST_GAIN = X.get("gain", 2e-3)
+LEAST_GAIN = 2e-3
 
 
 @dataclass
@@ -134,12 +134,7 @@ class _Learner:
         logits = encoded.finish(*encoded.inputs).logits
         loss = (cross_entropy(logits, label, reduction="none") * weight).mean()
         self._optimiser.zero_grad()
-        n = self._network
-        (
-            loss
-            + X.get("l1", 0)
-            * (n.embed_value.weight.norm(dim=0).sum() + n.embed_presence.weight.norm(dim=0).sum())
-        ).backward()
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
         self._optimiser.step()
         self._steps += 1
