@@ -7,7 +7,6 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.ticker import MaxNLocator
 
 Ticks = Sequence[tuple[float, str]]
 
@@ -22,7 +21,9 @@ class Axis:
     link: str = ""
 
     def unlabelled(self) -> "Axis":
-        return replace(self, label="", link=self.link or self.label)
+        """For a panel that reads its scale from the one beside it."""
+        blank = [(place, " ") for place, _ in self.ticks or []]
+        return replace(self, label="", ticks=blank, link=self.link or self.label)
 
 
 def printable(text: object) -> str:
@@ -45,6 +46,9 @@ def with_units(name: object, units: object) -> str:
 
 
 def round_ticks(low: float, high: float, most: int = 5, whole: bool = False, suffix: str = "") -> Ticks:
+    # Not at the top: the dashboard uses this module, and has no need of Matplotlib.
+    from matplotlib.ticker import MaxNLocator
+
     locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
     places = [place for place in map(float, locator.tick_values(low, high)) if low <= place <= high]
     return [(place, f"{round(place, 30) + 0.0:,.9g}{suffix}".replace("-", "−")) for place in places]

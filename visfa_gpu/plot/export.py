@@ -11,7 +11,10 @@ from typing import Any
 
 import holoviews as hv
 import matplotlib
+import numpy as np
+from holoviews.core.dimension import LabelledData
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from visfa_gpu.errors import VisfaError, listing
 
@@ -21,6 +24,8 @@ POINTS = 72 / DPI
 # The options that hold a panel's size, and the pixels that its labels and title add to that.
 SIZE_OPTIONS = ("frame_width", "frame_height")
 MARGIN = (70, 65)
+# On a page smaller than this share of a figure's own size, its text shrinks too.
+MOST_CROWDED = 0.9
 MOST_PIXELS = 10**8
 # With no date in it, the same figure gives the same file.
 _METADATA: dict[str, dict[str, Any]] = {
@@ -81,7 +86,7 @@ def _natural_size(figure: Any) -> tuple[float, float]:
     return columns * width / DPI, rows * height / DPI + 0.5
 
 
-def _gather_legends(page: Figure) -> None:
+def _gather_legends(page: Figure, scale: float) -> None:
     """One legend under the panels, in place of those that would squeeze them."""
     entries, size = {}, None
     for legend in filter(None, (axes.get_legend() for axes in page.axes)):
@@ -93,7 +98,7 @@ def _gather_legends(page: Figure) -> None:
     for columns in range(min(len(entries), 8), 0, -1):
         legend = page.legend(
             entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=size,
-            handletextpad=0.1, columnspacing=1.0,
+            handletextpad=0.1, columnspacing=1.0, markerscale=scale,
         )  # fmt: skip
         if columns == 1 or legend.get_window_extent().width < page.bbox.width:
             break
@@ -111,8 +116,15 @@ def _page(figure: Any, size: tuple[float, float]) -> Figure:
         axes.set_aspect("auto")
         axes.set_box_aspect(None)
     if isinstance(figure, hv.Layout) and (title := _plot_options(figure, "matplotlib").get("title")):
-        page.suptitle(title.replace("{{", "{").replace("}}", "}"), fontsize=10.5, x=0.008, ha="left")
-    _gather_legends(page)
+        plain = title.rstrip("\n").replace("{{", "{").replace("}}", "}").replace(r"\$", "$")
+        page.suptitle(plain, fontsize=10.5, x=0.008, ha="left")
+    if (scale := min(np.divide(size, _natural_size(figure))) / MOST_CROWDED) < 1:
+        for text in page.findobj(Text):
+            text.set_fontsize(max(1.0, scale * float(text.get_fontsize())))
+        for axes in page.axes:
+            axes.tick_params(length=2.5 * scale, pad=3.5 * scale)
+            axes.xaxis.labelpad = axes.yaxis.labelpad = 4 * scale
+    _gather_legends(page, min(1.0, scale))
     return page
 
 
@@ -146,7 +158,8 @@ def save(
 ) -> Path:
     """Write a figure to a .svg, .pdf or .png file of exactly `width` by `height` inches.
 
-    Text keeps its size in points. With one side given, the other keeps the figure's proportions.
+    With one side given, the other keeps the figure's proportions. Text keeps its size in points unless
+    it would overlap.
     """
     target = Path(path).expanduser()
     kind = target.suffix.lower().removeprefix(".")
@@ -173,4 +186,4 @@ def _as_picture(figure: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 def show_without_extension() -> None:
     """Let a notebook show figures as pictures until `hv.extension` is called, which replaces this hook."""
     if not hv.extension._loaded:
-        hv.Store.set_display_hook("html+js", hv.core.LabelledData, _as_picture)
+        hv.Store.set_display_hook("html+js", LabelledData, _as_picture)

@@ -38,16 +38,17 @@ def _finish_matplotlib(plot: Any, _: Any) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set(color=MUTED, linewidth=0.6)
     axes.tick_params(color=MUTED, width=0.6, length=2.5)
-    axes.xaxis.label.set_color(INK)
-    for text in plot.handles["fig"].findobj(Text) if plot.subplot else axes.findobj(Text):
+    for text in axes.findobj(Text):
         text.set_parse_math(False)
 
 
 def _finish_bokeh(plot: Any, _: Any) -> None:
     figure = plot.state
-    figure.outline_line_color = figure.toolbar.logo = None
-    figure.axis.update(axis_label_text_font_style="normal", minor_tick_line_color=None, axis_line_color=MUTED)
-    figure.title.text_font_style = "normal"
+    figure.outline_line_color = figure.toolbar.logo = figure.sizing_mode = None
+    for axis in figure.axis:
+        axis.update(axis_label_text_font_style="normal", minor_tick_line_color=None, axis_line_color=MUTED)
+    if figure.title:
+        figure.title.text_font_style = "normal"
 
 
 class Panel:
@@ -106,7 +107,11 @@ class Panel:
     def band(self, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> None:
         """NaN leaves a gap, as in `line`."""
         area = hv.Area((x, low, high), self._x, [self._y, "y1"], group="Band")
-        self._add(area, {"fill_color": colour, "line_color": None}, {"facecolor": colour, "linewidth": 0})
+        self._add(
+            area,
+            {"fill_color": colour, "line_color": None},
+            {"facecolor": colour, "color": colour, "linewidth": 0},
+        )
 
     def line(self, group: str, x: np.ndarray, y: np.ndarray, colour: str) -> None:
         curve = hv.Curve((x, y), self._x, self._y, group=group)
@@ -184,6 +189,7 @@ class Panel:
                 backend="bokeh",
                 fontsize={name: f"{size}pt" for name, size in points.items()},
                 legend_opts={"border_line_alpha": 0, "click_policy": "none", "location": "top_left"},
+                toolbar="above",
                 hooks=[_finish_bokeh],
                 **dict(zip(SIZE_OPTIONS, self.size, strict=True)),
                 **words(_for_bokeh),
@@ -215,7 +221,8 @@ def side_by_side(panels: Sequence[Panel | None], columns: int, title: str) -> hv
         backend="bokeh", title=_as_title(title.replace("\n", ". ")), fontsize={"title": "10pt"}
     ).opts(
         backend="matplotlib",
-        title=_as_title(printable(title)),
+        # No hook reaches this title, so its dollar signs are escaped. The empty line clears the panels.
+        title=_as_title(printable(title)).replace("$", r"\$") + "\n",
         fontsize={"title": 10},
         sublabel_format="",
         fig_inches=(width + MARGIN[0]) / DPI,

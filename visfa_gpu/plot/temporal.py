@@ -155,7 +155,8 @@ def patterns(
 def flows(flows: Any, feature: str | None = None, **options: Any) -> hv.Layout | hv.Overlay:
     """`focus.flows(feature)`, or that of a Focus or a Run: how each class moves between value bins.
 
-    A line's width is the share of the class that makes that move, on one scale for all classes.
+    A line's width grows with the square root of the share of the class that makes that move, on one
+    scale for all classes. The pale bars do the same for the share that is in each bin.
     """
     result = result_of(flows, "flows", feature, **options)
     names, colours = classes_of(result)
@@ -173,13 +174,13 @@ def flows(flows: Any, feature: str | None = None, **options: Any) -> hv.Layout |
         title = f"{wrapped(names[code], size[0] // 7, 1)}\nn = {instances[code]:,}"
         made = Panel(steps.axis, y if first else y.unlabelled(), size, title)
         step, level = np.nonzero(events[code])
-        half = 0.46 * events[code, step, level] / events.max()
+        half = 0.46 * np.sqrt(events[code, step, level] / events.max())
         hover = {"Time": steps.names[step], "Value": result["bin_label"].values[level]}
         hover["Instances"] = result["events"].values[code, step, level]
         ends = (steps.edges[step], level - half, steps.edges[step + 1], level + half)
         made.boxes("Events", ends, tint(colours[code], 0.25), hover)
         step, level, reached = np.nonzero(moves[code])
-        widths = 5 * moves[code, step, level, reached] / (moves.max(initial=0) or 1)
+        widths = 3 * np.sqrt(moves[code, step, level, reached] / (moves.max(initial=0) or 1))
         made.segments(
             "Moves", (steps.places[step], level, steps.places[step + 1], reached), colours[code], widths, 0.85
         )
