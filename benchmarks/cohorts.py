@@ -15,7 +15,7 @@ def attributed(path: Path, data) -> "vf.Run":
     study = vf.Study.create(path, data)
     shape = study.cohort.shape
     with new_run(study.root, "noise", "noise") as writer:
-        sink = AttributionSink.create(writer, "contribution", shape)
+        sink = AttributionSink.create(writer, "contribution", shape, study.cohort.memory)
         writer.record["default_method"] = "contribution"
 
         def write(block: Block) -> None:

@@ -20,9 +20,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 HAS_GPU = choose("cupy") == "cuda"
+GPU = "cuda" if HAS_GPU else "emulated"
 
 
-@pytest.fixture(params=["cpu", "cuda" if HAS_GPU else "emulated"])
+@pytest.fixture(params=["cpu", GPU])
 def device(request, monkeypatch):
     """Runs the test on the CPU and on the GPU, which is emulated where there is none."""
     if request.param == "emulated":

@@ -1,8 +1,9 @@
 """Sources of blocks of instances, and the one driver that maps and merges over them."""
 
 from visfa_gpu.blocks.driver import map_blocks, reduce_blocks, take_rows
+from visfa_gpu.blocks.kept import Kept
 from visfa_gpu.blocks.progress import progress_bar, reporting_to
-from visfa_gpu.blocks.source import Block, Derived, Kept, Source, block_rows, read_rows
+from visfa_gpu.blocks.source import Block, Derived, Source, block_rows, read_rows
 
 __all__ = [
     "Block",

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from visfa_gpu.blocks.kept import Kept
 from visfa_gpu.blocks.progress import progress_bar
 from visfa_gpu.blocks.remote import active_client, is_worth_sending, on_cluster
-from visfa_gpu.blocks.source import Block, Kept, Source
+from visfa_gpu.blocks.source import Block, Source
 from visfa_gpu.device import cores, cuda, like, namespace
 from visfa_gpu.device.threads import mark_worker, one_blas_thread
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
-from weakref import WeakSet
+from typing import Any
 
-from visfa_gpu.device import Array, Device, cuda, to_device
+from visfa_gpu.device import Array, Device, to_device
 
 BLOCK_BYTES = 32 * 2**20
 MOST_BLOCK_ROWS = 2**15
@@ -78,36 +77,3 @@ class Derived:
 
     def read(self, start: int, stop: int) -> Array:
         return self.function(self.source.read(start, stop))
-
-
-class Kept:
-    """Rows that stay on the device once they are read."""
-
-    _on_gpu: ClassVar[WeakSet["Kept"]] = WeakSet()
-
-    def __init__(self, rows: Rows, device: Device) -> None:
-        self.rows, self.device = rows, device
-        self._blocks: dict[tuple[int, int], Array] | None = {}
-        if device == "cuda":
-            self._on_gpu.add(self)
-
-    @classmethod
-    def vacate_gpu(cls) -> None:
-        """Give up what is kept on the GPU. Those rows stream from now on."""
-        for kept in list(cls._on_gpu):
-            kept._blocks = None
-        cuda.release_pools()
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.rows.shape
-
-    def read(self, start: int, stop: int) -> Array:
-        blocks = {} if self._blocks is None else self._blocks
-        if (start, stop) not in blocks:
-            blocks[start, stop] = read_rows(self.rows, start, stop, self.device)
-        return blocks[start, stop]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process reads the rows for itself."""
-        return Kept, (self.rows, self.device)

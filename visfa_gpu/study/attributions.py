@@ -1,47 +1,70 @@
 """How a run stores one method's attributions, with the weights and totals that follow from them."""
 
+import uuid
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from visfa_gpu.blocks import Kept
 from visfa_gpu.data.tensor import DIMS
 from visfa_gpu.device import Array, like, namespace, to_host
-from visfa_gpu.study.group import GroupWriter
+from visfa_gpu.study.group import Group, GroupWriter
+from visfa_gpu.study.memory import Memory
 from visfa_gpu.summary.weights import event_weights, in_use
+
+# What each of a method's arrays is called after the method's name.
+SUFFIXES = {"attribution": "", "weight": "_weight", "total": "_total"}
+
+
+def stored_arrays(group: Group, method: str) -> dict[str, Any]:
+    roles = SUFFIXES if group.record["methods"][method]["per_value"] else ["weight"]
+    return {role: group.rows(method + SUFFIXES[role]) for role in roles}
 
 
 @dataclass(frozen=True)
 class AttributionSink:
     """The arrays `<method>`, `<method>_weight` and, for attributions by value, `<method>_total`."""
 
-    attribution: Any
-    weight: Any
-    total: Any | None
+    arrays: dict[str, Any]
+    # The copies that stay on the GPU for the summaries.
+    kept: dict[str, Kept | None]
 
     @classmethod
-    def create(cls, writer: GroupWriter, method: str, shape: tuple[int, ...]) -> "AttributionSink":
+    def create(
+        cls, writer: GroupWriter, method: str, shape: tuple[int, ...], memory: Memory
+    ) -> "AttributionSink":
         """`shape` is (instance, time) or (instance, time, feature)."""
-        writer.record.setdefault("methods", {})[method] = {"per_value": len(shape) == 3}
+        per_value, key = len(shape) == 3, uuid.uuid4().hex
+        writer.record.setdefault("methods", {})[method] = {"per_value": per_value, "id": key}
+        parts = {"attribution": slice(len(shape)), "weight": slice(2), "total": slice(0, 3, 2)}
+        arrays = {
+            role: writer.rows(method + SUFFIXES[role], DIMS[part], shape[part])
+            for role, part in parts.items()
+            if per_value or role != "total"
+        }
         return cls(
-            writer.rows(method, DIMS[: len(shape)], shape),
-            writer.rows(f"{method}_weight", DIMS[:2], shape[:2]),
-            writer.rows(f"{method}_total", DIMS[::2], shape[::2]) if len(shape) == 3 else None,
+            arrays,
+            {
+                role: memory.expect((key, role), arrays[role])
+                for role in (arrays if per_value else ["weight"])
+            },
         )
 
     def write(self, start: int, attribution: Array, length: Array) -> None:
         """Store a block of finite float32 attributions, from either device. Padding becomes 0."""
         xp = namespace(attribution)
-        rows = slice(start, start + attribution.shape[0])
         length = like(length, attribution)
         used = in_use(length, attribution.shape[1])
         if not bool(xp.all(used)):
-            attribution = xp.where(used if self.total is None else used[..., None], attribution, 0.0)
-        magnitude = xp.abs(attribution)
-        if self.total is not None:
+            attribution = xp.where(used if attribution.ndim == 2 else used[..., None], attribution, 0.0)
+        parts, magnitude = {"attribution": attribution}, xp.abs(attribution)
+        if attribution.ndim == 3:
             # Products with ones: far quicker than sums over such short axes.
             steps, features = (like(np.ones(size, np.float32), length) for size in magnitude.shape[1:])
-            self.total[rows] = to_host(steps @ magnitude)
-            magnitude = magnitude @ features
-        self.attribution[rows] = to_host(attribution)
-        self.weight[rows] = to_host(event_weights(magnitude, length))
+            parts["total"], magnitude = steps @ magnitude, magnitude @ features
+        parts["weight"] = event_weights(magnitude, length)
+        for role, part in parts.items():
+            self.arrays[role][start : start + part.shape[0]] = to_host(part)
+            if kept := self.kept.get(role):
+                kept.put(start, part)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from visfa_gpu.blocks import Block, Derived, Source
+from visfa_gpu.blocks import Block, Derived, Kept, Source
 from visfa_gpu.data import class_codes
 from visfa_gpu.device import Array, Device, choose
 from visfa_gpu.errors import unknown
@@ -33,7 +33,9 @@ class FeatureRows:
     def shape(self) -> tuple[int, ...]:
         return self.rows.shape[:2]
 
-    def read(self, start: int, stop: int) -> np.ndarray:
+    def read(self, start: int, stop: int) -> Array:
+        if isinstance(self.rows, Kept):
+            return self.rows.read(start, stop)[:, :, self.feature]
         return self.rows[start:stop, :, self.feature]
 
 
@@ -102,10 +104,16 @@ class Cohort:
         factor = GPU_BLOCK_FACTOR if self.device == "cuda" else 1
         return Source(arrays, self.root.rows_per_block * factor, self.device)
 
+    def kept_value(self) -> Kept | None:
+        """The values, on a GPU with room. The CPU keeps only the far smaller arrays made from them."""
+        return self.memory.expect("value", self.value)
+
     def codes(self) -> Any:
         """Every value's bin."""
-        derived = Derived(partial(_codes, self.bins.cuts), self.blocks(value=self.value), self.shape)
+        derived = Derived(
+            partial(_codes, self.bins.cuts), self.blocks(value=self.kept_value() or self.value), self.shape
+        )
         return self.memory.keep("codes", derived, itemsize=1)
 
     def feature(self, index: int) -> Any:
-        return self.memory.keep(("feature", index), FeatureRows(self.value, index))
+        return self.memory.keep(("feature", index), FeatureRows(self.kept_value() or self.value, index))

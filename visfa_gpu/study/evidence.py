@@ -8,6 +8,7 @@ import numpy as np
 
 from visfa_gpu.blocks import Source, take_rows
 from visfa_gpu.device import to_device
+from visfa_gpu.study.attributions import stored_arrays
 from visfa_gpu.study.cohort import Cohort
 from visfa_gpu.study.group import Group
 from visfa_gpu.summary.codes import bin_codes
@@ -74,18 +75,13 @@ def sample_size(cohort: Cohort) -> int:
     return size if instances > 2 * size else instances
 
 
-def _stored(group: Group, method: str) -> dict[str, Any]:
-    names = {"weight": f"{method}_weight"}
-    if group.record["methods"][method]["per_value"]:
-        names |= {"attribution": method, "total": f"{method}_total"}
-    return {role: group.rows(name) for role, name in names.items()}
-
-
 def whole_evidence(cohort: Cohort, group: Group, method: str) -> Evidence:
     def kept(role: str, rows: Any) -> Callable[[], Any]:
-        return lambda: cohort.memory.keep((group.path, group.record["created"], method, role), rows)
+        return lambda: cohort.memory.keep(
+            (group.record["methods"][method].get("id", group.path + method), role), rows
+        )
 
-    arrays = {role: kept(role, rows) for role, rows in _stored(group, method).items()}
+    arrays = {role: kept(role, rows) for role, rows in stored_arrays(group, method).items()}
     return Evidence(cohort, {**arrays, "codes": cohort.codes}, cohort.feature)
 
 
@@ -95,7 +91,7 @@ def sampled_evidence(whole: Evidence, group: Group, method: str) -> Evidence:
 
     def draw() -> dict[str, np.ndarray]:
         rows = np.sort(np.random.default_rng(0).choice(cohort.shape[0], sample_size(cohort), replace=False))
-        source = Source({"value": cohort.value, **_stored(group, method)}, group.rows_per_block)
+        source = Source({"value": cohort.value, **stored_arrays(group, method)}, group.rows_per_block)
         return {"rows": rows, **take_rows(source, rows, label="Drawing a sample").arrays}
 
     drawn = dict(group.cached(f"sample-{method}", draw))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visfa_gpu.blocks import Block, Source, map_blocks, take_rows
+from visfa_gpu.blocks import Block, Kept, Source, map_blocks, take_rows
 from visfa_gpu.errors import VisfaError, whole_number
 from visfa_gpu.models import faithfulness
 from visfa_gpu.models.attribution import Panel
@@ -54,12 +54,16 @@ class _Pass:
     shape: tuple[int, int, int]
     sampled: np.ndarray
     sums_on_gpu: bool
+    # Where the values stay on the GPU for the summaries, if the model takes them all.
+    kept_value: Kept | None
     sinks: dict[str, AttributionSink] = field(default_factory=dict)
     rows: dict[str, Any] = field(default_factory=dict)
 
     def explain(self, block: Block) -> dict[str, Tensor]:
         device = self.panel.device
         batch, label = as_batch(block.arrays, device), to_tensor(block["label"].astype(np.int64), device)
+        if self.kept_value:
+            self.kept_value.put(block.start, to_array(batch.value, keep_on_gpu=True))
         fold = to_tensor(block["fold"], device) if "fold" in block else None
         results = self.panel.explain(batch, label, fold, self.steps)
         if not self.panel.is_ours:
@@ -116,13 +120,18 @@ def explain(
     source = design.added_to(inputs.source(cohort)).plus(whole_length=cohort.length)
     sampled, weight = faithfulness.sample_rows(design.scored, cohort.label, inputs.cells, seed)
     columns = inputs.columns(cohort.features)
-    work = _Pass(panel, steps, inputs.start, columns, cohort.shape, sampled, cohort.device == "cuda")
+    kept_value = cohort.kept_value() if source.arrays["value"] is cohort.value else None
+    work = _Pass(
+        panel, steps, inputs.start, columns, cohort.shape, sampled, cohort.device == "cuda", kept_value
+    )
     with running(panel):
         # A few instances show what the model gives, and its faults before the slow work.
         first = take_rows(source, np.arange(min(3, len(source))))
         for name, result in sorted(work.explain(first).items()):
             if name in METHODS:
-                work.sinks[name] = AttributionSink.create(writer, name, cohort.shape[: result.ndim])
+                work.sinks[name] = AttributionSink.create(
+                    writer, name, cohort.shape[: result.ndim], cohort.memory
+                )
             elif name == "representation":
                 work.rows[name] = writer.rows(name, ("instance", "dimension"), (len(source), result.shape[1]))
         parts = list(map_blocks(work, source, label="Attributing", concurrent=panel.is_ours))

@@ -79,7 +79,7 @@ def add_attributions(cohort: Cohort, array: Any, name: str | None) -> str:
     method = "contribution" if len(rows.shape) == 3 else "attention"
     source = Source({"attribution": rows, "length": cohort.length}, cohort.root.rows_per_block)
     with new_run(cohort.root, name, "attributions") as writer:
-        sink = AttributionSink.create(writer, method, tuple(rows.shape))
+        sink = AttributionSink.create(writer, method, tuple(rows.shape), cohort.memory)
         write = partial(_write, sink, cohort.value, xr.Dataset(coords=cohort.data.coords))
         if not sum(map_blocks(write, source, label="Storing attributions", concurrent=True)):
             raise VisfaError("The attributions are all 0, so they point to nothing. Check the tool's output.")

@@ -21,12 +21,20 @@ class Memory:
         self._kept: dict[Hashable, tuple[Kept, int]] = {}
         self._lock = threading.Lock()
 
-    def keep(self, key: Hashable, rows: Any, itemsize: int = 4) -> Any:
+    def keep(self, key: Hashable, rows: Any, itemsize: int = 4, takes_rows: bool = False) -> Any:
         size = math.prod(rows.shape) * itemsize
         if size > self._budget / 2:
             return rows
         with self._lock:
-            self._kept[key] = self._kept.pop(key, None) or (Kept(rows, self._device), size)
+            self._kept[key] = self._kept.pop(key, None) or (Kept(rows, self._device, takes_rows), size)
             while sum(held for _, held in self._kept.values()) > self._budget:
                 del self._kept[next(iter(self._kept))]
-            return self._kept[key][0]
+            kept = self._kept[key][0]
+        # What was put while a run was being written has since moved to its place in the store.
+        kept.rows = rows
+        return kept
+
+    def expect(self, key: Hashable, rows: Any) -> Kept | None:
+        """Where to `put` the float32 rows that a pass has on the GPU; None without a GPU, or without room."""
+        kept = self.keep(key, rows, takes_rows=True) if self._device == "cuda" else None
+        return kept if isinstance(kept, Kept) else None
