@@ -19,13 +19,15 @@ from pathlib import Path
 from typing import Any
 
 import tornado.httpserver
-import tornado.netutil
 import tornado.web
 from traitlets.config import Config
 from voila.app import Voila
 from voila.configuration import VoilaConfiguration
-from voila.tornado.handler import TornadoVoilaHandler
+from voila.shutdown_kernel_handler import VoilaShutdownKernelHandler
+from voila.static_file_handler import AllowListFileHandler
+from voila.tornado.kernel_websocket_handler import VoilaKernelWebsocketHandler
 
+from visfa_gpu.cli import handlers
 from visfa_gpu.errors import VisfaError, unknown, whole_number
 
 _PACKAGE = Path(__file__).parents[1]
@@ -55,21 +57,24 @@ def serve(
     for name in names:
         if name not in known:
             raise unknown("app", name, known)
-    if not re.fullmatch(r"[\w/~@.-]*", prefix, re.ASCII):
+    if not re.fullmatch(r"[\w/~@.-]*", prefix, re.ASCII) or {".", ".."} & set(prefix.split("/")):
         raise VisfaError(f"The prefix must be a plain path such as /team/visfa; got {prefix!r}.")
     whole_number("max_kernels", max_kernels)
-    sockets = _bind(host, port)
+    listener = _bind(host, port)
     os.environ.update(environment)
     with tempfile.TemporaryDirectory(prefix="visfa-") as folder, suppress(KeyboardInterrupt):
         base_url = "/".join(["", *filter(None, prefix.split("/")), ""])
-        asyncio.run(_run(names, Path(folder), sockets, host, base_url, max_kernels, browser))
+        asyncio.run(_run(names, Path(folder), listener, host, base_url, max_kernels, browser))
 
 
-def _bind(host: str, port: int | None) -> list[socket.socket]:
+def _bind(host: str, port: int | None) -> socket.socket:
+    if not host:
+        raise VisfaError("The host is empty. Leave out --host, or give 0.0.0.0 for every address.")
     if port is not None and not 0 <= port <= 65535:
         raise VisfaError(f"The port must be from 0 to 65535; got {port}.")
     try:
-        return tornado.netutil.bind_sockets(_USUAL_PORT if port is None else port, host)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, _USUAL_PORT if port is None else port), family=family)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise VisfaError(f"Cannot listen on {host}: {error.strerror}. Check --host and --port.") from None
@@ -78,29 +83,8 @@ def _bind(host: str, port: int | None) -> list[socket.socket]:
         raise VisfaError(f"Port {port} is in use. Choose another with --port, or leave it out.") from None
 
 
-class _AppHandler(TornadoVoilaHandler):
-    """Renders an app, unless as many kernels as allowed are running."""
-
-    @tornado.web.authenticated
-    async def get(self, path: str | None = None) -> None:
-        # Reading it sets the cookie without which a closing tab cannot end its kernel.
-        _ = self.xsrf_token
-        async with self.settings["visfa_admission"]:
-            if len(self.kernel_manager.list_kernel_ids()) >= self.settings["visfa_max_kernels"]:
-                self.set_status(503)
-                self.finish("Too many pages are open on this server. Close one, then reload this page.")
-                return
-            parts = self.get_generator()
-            # The kernel exists, and so is counted, once the first part is ready.
-            self.write(await anext(parts))
-        async for part in parts:
-            self.write(part)
-            self.flush()
-
-
 def _voila(root: Path, connections: Path, base_url: str, token: str) -> Any:
     config = Config()
-    config.VoilaConfiguration.file_allowlist = []
     config.VoilaConfiguration.allow_template_override = "NO"
     config.VoilaConfiguration.show_tracebacks = True
     config.VoilaConfiguration.extension_allowlist = [
@@ -131,10 +115,29 @@ def _voila(root: Path, connections: Path, base_url: str, token: str) -> Any:
     return voila
 
 
+def _routes(voila: Any, apps: Mapping[str, str]) -> list[Any]:
+    """Voilà's routes for scripts and kernels, and one for each app. None leads to a user's file."""
+    ours = {VoilaKernelWebsocketHandler: handlers.Socket, VoilaShutdownKernelHandler: handlers.Farewell}
+    # The last route renders Voilà's one notebook; the apps take its place.
+    *theirs, (_, _, page) = voila.init_handlers()
+    routes = []
+    for pattern, handler, *arguments in theirs:
+        if handler in ours:
+            routes.append((pattern, ours[handler]))
+        elif issubclass(handler, tornado.web.StaticFileHandler) and handler is not AllowListFileHandler:
+            routes.append((pattern, type(handler.__name__, (handlers.Guarded, handler), {}), *arguments))
+        elif "/api/kernels/" in pattern:
+            routes.append((pattern, handler))
+    for path, name in apps.items():
+        notebook = {**page, "notebook_path": f"{name}.ipynb"}
+        routes.append((re.escape(path.rstrip("/")) + "/?", handlers.Page, notebook))
+    return routes
+
+
 async def _run(
     names: list[str],
     folder: Path,
-    sockets: list[socket.socket],
+    listener: socket.socket,
     host: str,
     base_url: str,
     max_kernels: int,
@@ -144,27 +147,28 @@ async def _run(
     root.mkdir()
     token = secrets.token_hex(24)
     voila = _voila(root, folder, base_url, token)
-    application = tornado.web.Application(
-        **voila.init_settings(), visfa_admission=asyncio.Lock(), visfa_max_kernels=max_kernels
-    )
-    # Voilà's last route renders its one notebook; ours take its place.
-    *routes, (_, _, page) = voila.init_handlers()
+    settings = voila.init_settings()
+    kernels = handlers.Kernels(voila.kernel_manager, max_kernels)
     paths = [base_url, *(base_url + name for name in names[1:])]
-    for name, path in zip(names, paths, strict=True):
+    for name in names:
         shutil.copy(APPS / f"{name}.ipynb", root)
-        route = re.escape(path.rstrip("/")) + "/?"
-        routes.append((route, _AppHandler, {**page, "notebook_path": f"{name}.ipynb"}))
-    application.add_handlers(".*$", routes)
+    application = tornado.web.Application(
+        _routes(voila, dict(zip(paths, names, strict=True))),
+        **settings,
+        default_handler_class=handlers.NotFound,
+        visfa_kernels=kernels,
+    )
     server = tornado.httpserver.HTTPServer(application)
-    server.add_sockets(sockets)
+    listener.setblocking(False)
+    server.add_socket(listener)
 
     stopped = asyncio.Event()
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.set))
 
-    shown = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    urls = [f"http://{shown}:{sockets[0].getsockname()[1]}{path}?token={token}" for path in paths]
+    shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    urls = [f"http://{shown}:{listener.getsockname()[1]}{path}?token={token}" for path in paths]
     for name, url in zip(names, urls, strict=True):
         print(f"{name}: {url}", flush=True)
     print("Press Ctrl-C to stop.", flush=True)
@@ -173,7 +177,7 @@ async def _run(
 
     await stopped.wait()
     server.stop()
-    await voila.kernel_manager.shutdown_all(now=True)
+    await kernels.end_all()
 
 
 def _open_in_browser(url: str, page: Path) -> None:
