@@ -37,7 +37,7 @@ class Kept:
         return self.rows.shape
 
     def put(self, start: int, part: Array) -> None:
-        """Keep rows that a stage has just had in hand, which spares the next stage their trip from the store."""
+        """Keep rows that a stage has in hand, which spares the next stage their trip from the store."""
         with self._lock:
             if self._was_put is None:
                 return

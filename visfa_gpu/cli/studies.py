@@ -1,7 +1,8 @@
 """Commands that work on a study: train, rank and info."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,7 +11,7 @@ from visfa_gpu.cli.tables import print_table
 from visfa_gpu.errors import VisfaError
 
 if TYPE_CHECKING:
-    from visfa_gpu.study import Run
+    from visfa_gpu.study import Run, Study
 
 CHANCE = "This model is no better than chance on held-out instances, so its attributions mean little."
 
@@ -24,6 +25,14 @@ def open_run(study: str, name: str | None, device: str = "auto") -> "Run":
     return runs[list(runs)[-1] if name is None else name]
 
 
+def _times(words: tuple[str, str], study: "Study") -> tuple[Any, ...]:
+    """Dates stay text, which the time coordinate reads for itself; so does whatever it will refuse."""
+    if study.data["time"].dtype.kind in "iuf":
+        with suppress(ValueError):
+            return tuple(map(float, words))
+    return words
+
+
 def train(
     study: StudyPath,
     model: Annotated[str, typer.Option(help="lstm, bilstm or retain.")] = "bilstm",
@@ -32,6 +41,19 @@ def train(
     folds: Annotated[int | None, typer.Option(help="Cross-validate over this many folds.")] = None,
     group: Annotated[str | None, typer.Option(help="An attribute whose instances stay in one split.")] = None,
     snapshots: Annotated[bool, typer.Option(help="Keep each epoch, to step through later.")] = False,
+    time: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="FIRST LAST", help="Train on these times only.")
+    ] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(help="Train on this one only; repeat for more.")
+    ] = None,
+    static: Annotated[
+        list[str] | None, typer.Option(help="An attribute to take as input; repeat for more.")
+    ] = None,
+    integrated_gradients: Annotated[
+        bool, typer.Option("--integrated-gradients", help="Add that slower attribution.")
+    ] = False,
+    epochs: Annotated[int | None, typer.Option(help="The most to train for.")] = None,
     device: DeviceName = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -39,7 +61,19 @@ def train(
     from visfa_gpu.study import Study
 
     opened = Study.open(study, device)
-    run = opened.train(model, name=name, seed=seed, folds=folds, group=group, snapshots=snapshots)
+    options: dict[str, Any] = {
+        "folds": folds,
+        "group": group,
+        "features": feature,
+        "static": static,
+        "epochs": epochs,
+    }
+    if time:
+        options["time"] = _times(time, opened)
+    given = {key: value for key, value in options.items() if value is not None}
+    run = opened.train(
+        model, name, seed, snapshots=snapshots, integrated_gradients=integrated_gradients, **given
+    )
     run.prepare()
     quality = run.quality()
     typer.echo(f"Added the run {run.name!r}. Its quality on {quality.attrs['covers']}:")
