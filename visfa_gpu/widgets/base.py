@@ -88,12 +88,15 @@ class LiveWidget(anywidget.AnyWidget):
         except Exception as error:
             self._fail("message", error)
 
-    def publish(self, topic: str, payload: object) -> None:
+    def publish(self, topic: str, payload: object, job: Job | None = None) -> None:
         """Send a payload from any thread, and keep it for pages that open later.
 
         While the kernel is busy only the newest of each topic waits. Do not change it afterwards.
+        The payload of a `job` that has been replaced is dropped, so it never follows the newer one.
         """
         with self._mail:
+            if job is not None:
+                job.check()
             for box in (self._latest, self._outbox):
                 box.pop(topic, None)
                 box[topic] = payload
@@ -103,9 +106,11 @@ class LiveWidget(anywidget.AnyWidget):
         """The last payload of a topic, or None."""
         return self._latest.get(topic)
 
-    def report(self, key: str, state: str, message: str = "", progress: float | None = None) -> None:
+    def report(
+        self, key: str, state: str, message: str = "", progress: float | None = None, job: Job | None = None
+    ) -> None:
         """Tell the regions that follow `key` that its work is "busy", "done" or ended in an "error"."""
-        self.publish(f"status/{key}", {"state": state, "message": message, "progress": progress})
+        self.publish(f"status/{key}", {"state": state, "message": message, "progress": progress}, job)
 
     def submit(
         self, key: str, work: Callable[[Job], None], priority: int = 0, worker: Worker | None = None
@@ -159,22 +164,20 @@ class LiveWidget(anywidget.AnyWidget):
             job.check()
             if time.monotonic() - last_report > _PROGRESS_SECONDS:
                 last_report = time.monotonic()
-                self.report(job.key, "busy", label or "", done / max(total, 1))
+                self.report(job.key, "busy", label or "", done / max(total, 1), job)
 
         try:
             with reporting_to(listen):
                 work(job)
         except Exception as error:
-            job.check()
-            self._fail(job.key, error)
+            self._fail(job.key, error, job)
         else:
-            job.check()
-            self.report(job.key, "done")
+            self.report(job.key, "done", job=job)
 
-    def _fail(self, key: str, error: Exception) -> None:
+    def _fail(self, key: str, error: Exception, job: Job | None = None) -> None:
         if not isinstance(error, VisfaError):
             _log.error("The explorer's %r failed", key, exc_info=error)
-        self.report(key, "error", sentence_for(error))
+        self.report(key, "error", sentence_for(error), job=job)
 
     def _flush(self) -> None:
         with self._mail:

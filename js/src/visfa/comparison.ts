@@ -39,7 +39,7 @@ export function comparisonView(dash: Dashboard, parent: Element): void {
     const largestEffect = max(runs, ({ model }) => max(model.faithfulness, ({ effect }) => effect));
     runs.forEach(({ model, ranks, shares, meanWeight, median }, index) => {
       const { side, figures, svg } = sides[index];
-      showFigures(figures, model, largestEffect);
+      showFigures(figures, model, { largestEffect });
       if (model.chance) add(figures, "span", "vf-badge", "No better than chance");
       const third = side.clientWidth / 3;
       const chart = blank(svg, side.clientWidth, HEIGHT);

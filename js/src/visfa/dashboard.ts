@@ -18,7 +18,7 @@ export class Dashboard {
   state!: State;
   private readonly redraws: (() => void)[] = [];
   private readonly stateListeners: (() => void)[] = [];
-  private readonly busy = new Set<string>();
+  private readonly busy = new Map<string, Region>();
 
   constructor(
     parent: HTMLElement,
@@ -61,8 +61,10 @@ export class Dashboard {
     let pressed = false;
     let postponed = false;
     const flag = add(region.element, "span", "vf-flag");
+    let progress: number | null = null;
     const showFlag = () => {
-      flag.textContent = [data?.exact === false && SAMPLE, this.state.chance && CHANCE].filter(Boolean).join(" · ");
+      const sample = `${SAMPLE} · exact answer ${progress ? `${Math.round(100 * progress)}% done` : "follows"}`;
+      flag.textContent = [data?.exact === false && sample, this.state?.chance && CHANCE].filter(Boolean).join(" · ");
     };
     const redraw = () => {
       if (!data || !this.state) return;
@@ -72,7 +74,7 @@ export class Dashboard {
       showFlag();
       if (region.element.dataset.notice !== "error") region.say(data.instead ?? data.note ?? "");
       region.body.hidden = data.instead !== undefined;
-      if (region.body.clientWidth === 0) return;
+      if (region.body.offsetParent === null) return;
       const focused = region.body.querySelector("svg :focus")?.getAttribute("aria-label");
       draw(data);
       const marks = focused ? [...region.body.querySelectorAll<SVGElement>("svg [tabindex]")] : [];
@@ -92,6 +94,8 @@ export class Dashboard {
     });
     this.follow(region, topic);
     this.follow(region, `${topic}/exact`);
+    this.link.onStatus(`${topic}/exact`, (status) => ((progress = status.progress), showFlag()));
+    this.link.onStatus(topic, ({ state }) => region.element.classList.toggle("vf-waiting", state === "busy"));
     this.onState(showFlag);
     this.redraws.push(redraw);
     onResize(region.body, redraw, this.signal);
@@ -101,10 +105,12 @@ export class Dashboard {
   /** Shows the progress and errors of the kernel's work under `key`. */
   follow(region: Region, key: string): void {
     this.link.onStatus(key, (status) => {
-      region.showStatus(status);
-      if (status.state === "busy") this.busy.add(key);
+      if (status.state === "busy") this.busy.set(key, region);
       else this.busy.delete(key);
-      this.root.dataset.busy = [...this.busy].join(" ");
+      region.showStatus(status);
+      // Other work of this region may still be going on.
+      region.element.setAttribute("aria-busy", String([...this.busy.values()].includes(region)));
+      this.root.dataset.busy = [...this.busy.keys()].join(" ");
     });
   }
 
@@ -114,7 +120,7 @@ export class Dashboard {
       `${region.name}: ${study.title}${study.simulated ? " (simulated data)" : ""}, run ${state.run}`,
       `${state.focusText}, by ${state.method}`,
       ...state.chips.filter(({ name }) => name !== "ranges").map(({ text }) => text),
-      region.element.querySelector(".vf-flag")?.textContent ?? "",
+      region.element.querySelector(".vf-flag")?.textContent?.replace(/ · exact answer[^·]*/, " ") ?? "",
     ];
     return [
       ...study.classes.map((name, label): CaptionLine => [name, this.colour(label)]),

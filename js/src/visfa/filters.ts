@@ -5,6 +5,8 @@ import type { Dashboard } from "./dashboard";
 import { count } from "./draw";
 import type { Selection } from "./types";
 
+const REPORT = "Download report";
+
 /** The Python lines that reproduce the view, in a panel under the button that asks for them. */
 function codePanel(dash: Dashboard, region: Region): void {
   const opener = button(region.tools, "Show Python", () => toggle(), "The lines that reproduce this view");
@@ -44,6 +46,8 @@ export function filterBar(dash: Dashboard, parent: Element): void {
   const chips = add(region.tools, "div", "vf-chips");
   add(region.tools, "span", "vf-muted vf-caveat", "These patterns show association, not cause.");
   codePanel(dash, region);
+  const report = button(region.tools, REPORT, () => link.send("download", { name: "report.html" }), "This view as one page to share. It holds summaries only.");
+  link.onStatus("report.html", ({ state }) => (report.textContent = state === "busy" ? "Writing the report…" : REPORT));
   const warning = add(parent, "p", "vf-warning");
   warning.setAttribute("role", "alert");
   warning.hidden = true;
@@ -67,7 +71,7 @@ export function filterBar(dash: Dashboard, parent: Element): void {
     counts = selection.counts ?? [];
     if (dash.state) showCounts();
   });
-  for (const key of ["selection", "message", "code", "download"]) dash.follow(region, key);
+  for (const key of ["selection", "message", "code", "selection.csv", "report.html"]) dash.follow(region, key);
 
   dash.onState(() => {
     const { state } = dash;
@@ -79,7 +83,8 @@ export function filterBar(dash: Dashboard, parent: Element): void {
       add(chip, "span", "vf-clipped", text);
       button(chip, "×", () => link.send("release", { name })).setAttribute("aria-label", `Remove ${text}`);
     }
-    if (state.chips.some(({ name }) => name !== "ranges")) button(chips, "Clear filters", () => link.send("clear"));
+    if (state.clearable) button(chips, "Clear filters", () => link.send("clear"), "Back to everyone, and the top 10% of events");
+    report.disabled = state.run === null;
     warning.hidden = !state.chance;
     warning.textContent =
       "This model predicts no better than chance on held-out data. What it looks at says nothing reliable about the classes.";

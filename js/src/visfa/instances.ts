@@ -25,7 +25,7 @@ export function instancesView(dash: Dashboard, parent: Element): Region {
   const forward = button(region.tools, "›", () => turn(1));
   back.setAttribute("aria-label", "Previous page");
   forward.setAttribute("aria-label", "Next page");
-  button(region.tools, "Download CSV", () => link.send("download"), "Everyone who passes the filters, with their cluster");
+  button(region.tools, "Download CSV", () => link.send("download", { name: "selection.csv" }), "Everyone who passes the filters, with their cluster");
   const pane = add(region.body, "div", "vf-scroll");
   const svg = newSvg(pane);
 

@@ -3,7 +3,7 @@ import { add, button, labelled, setOptions } from "../shared/dom";
 import { Region } from "../shared/region";
 import type { Dashboard } from "./dashboard";
 import { blank, box, capital, count, label, newSvg, percent } from "./draw";
-import type { Model } from "./types";
+import type { Model, Selection } from "./types";
 
 const METRICS: Record<string, [title: string, meaning: string]> = {
   auroc: ["Separation (AUROC)", "How often the model orders two cases of different classes rightly. 0.5 is a coin toss, 1 is perfect."],
@@ -21,13 +21,25 @@ function tile(parent: Element, title: string, hint: string): HTMLElement {
   return element;
 }
 
+interface Context {
+  largestEffect?: number;
+  heldOut?: Selection["heldOut"];
+}
+
 /** Held-out quality, each method's faithfulness and the device, as a row of tiles. */
-export function showFigures(parent: HTMLElement, model: Model, largestEffect?: number): void {
+export function showFigures(parent: HTMLElement, model: Model, { largestEffect, heldOut }: Context): void {
   parent.replaceChildren();
   if (!model.quality.length) add(parent, "div", "vf-muted", "No held-out quality: these attributions came without a model.");
   for (const { name, value, low, high, baseline } of model.quality) {
     if (!(name in METRICS) || value === null) continue;
     const [title, meaning] = METRICS[name];
+    if (name === "accuracy" && heldOut) {
+      const hint = "The share of right predictions among those who pass the filters and whom the model never saw in training.";
+      const figure = add(tile(parent, "Right, as filtered", hint), "div");
+      add(figure, "b", "", percent(heldOut.right / heldOut.instances)).dataset.metric = "filtered";
+      add(figure, "span", "vf-muted", ` of ${count(heldOut.instances)}`);
+      continue;
+    }
     const show = name === "auroc" ? (figure: number) => figure.toFixed(2) : percent;
     const guess = baseline === null ? "" : ` Guessing gives ${show(baseline)}.`;
     const figure = add(tile(parent, title, `${meaning} Measured on ${model.covers}.${guess}`), "div");
@@ -99,7 +111,16 @@ export function modelView(dash: Dashboard, parent: Element): Region {
     earlier.disabled = state.epoch === state.epochs[0];
     later.disabled = state.epoch === null;
   });
-  dash.view<Model>(region, "model", (model) => showFigures(region.body, model));
+  // Another process may have added a run since the list was made.
+  controls.addEventListener("pointerenter", () => link.send("look_again"));
+  run.addEventListener("focus", () => link.send("look_again"));
+
+  let heldOut: Selection["heldOut"];
+  const redraw = dash.view<Model>(region, "model", (model) => showFigures(region.body, model, { heldOut }));
+  link.on<Selection>("selection", (selection) => {
+    heldOut = selection.heldOut;
+    redraw();
+  });
   dash.follow(region, "switch");
   return region;
 }

@@ -35,6 +35,7 @@ export interface State {
   steps: Steps;
   lasso: [number, number][] | null;
   chips: { name: string; text: string }[];
+  clearable: boolean;
   gridSize: number;
   gridMost: number;
   tab: Tab;
@@ -49,6 +50,7 @@ export interface Answer {
 
 export interface Selection extends Answer {
   counts: number[];
+  heldOut?: { instances: number; right: number };
 }
 
 export interface Model extends Answer {

@@ -7,7 +7,7 @@ import numpy as np
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.study import Focus
 from visfa_gpu.study.focus import STAGES
-from visfa_gpu.widgets.dashboard.scene import MOST_IN_GRID, Scene
+from visfa_gpu.widgets.dashboard.scene import MOST_IN_GRID, OPENING_RANGES, Scene
 from visfa_gpu.widgets.dashboard.wording import value_text
 from visfa_gpu.widgets.wire import Message
 
@@ -41,14 +41,10 @@ def chosen_bars(focus: Focus, name: str) -> np.ndarray:
 @action
 def _toggle_attribute(scene: Scene, message: Message) -> Scene:
     focus = scene.focus
-    if isinstance(focus.where, np.ndarray):
-        raise VisfaError(
-            f"These {scene.noun} were chosen in Python. Remove that chip to filter by attributes."
-        )
     name = message.choice("name", focus.run.columns)
     chosen = chosen_bars(focus, name)
     chosen[message.integer("bar", 0, len(chosen) - 1)] ^= True
-    where = {**(focus.where or {}), name: focus.run.columns[name].bars[1][chosen].tolist()}
+    where = {**scene.where, name: focus.run.columns[name].bars[1][chosen].tolist()}
     if not chosen.any():
         del where[name]
     return scene.refocused(where=where)
@@ -101,18 +97,18 @@ def layout_name(scene: Scene, final: bool) -> str:
 
 @action
 def _release(scene: Scene, message: Message) -> Scene:
-    kind, slash, attribute = message.text("name").partition("/")
-    if kind == "where" and slash and isinstance(scene.focus.where, Mapping):
-        return scene.refocused(
-            where={key: value for key, value in scene.focus.where.items() if key != attribute}
-        )
-    name = message.choice("name", ["ranges", "time", "lasso", "where"])
+    kind, _, attribute = message.text("name").partition("/")
+    if kind == "where":
+        return scene.refocused(where={key: value for key, value in scene.where.items() if key != attribute})
+    name = message.choice("name", ["ranges", "time", "lasso"])
     return scene.refocused(**{name: EVERYTHING if name == "ranges" else None})
 
 
 @action
 def _clear(scene: Scene, message: Message) -> Scene:
-    return scene.refocused(time=None, where=None, lasso=None)
+    return scene.refocused(ranges=OPENING_RANGES, by="percentile", time=None, where=None, lasso=None).but(
+        mode="percentile"
+    )
 
 
 @action

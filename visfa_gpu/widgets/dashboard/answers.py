@@ -11,7 +11,7 @@ import xarray as xr
 from visfa_gpu.study import Focus, Run
 from visfa_gpu.widgets.dashboard.actions import chosen_bars
 from visfa_gpu.widgets.dashboard.scene import Scene
-from visfa_gpu.widgets.dashboard.wording import TITLES, value_text
+from visfa_gpu.widgets.dashboard.wording import attribute_title, value_text
 
 PAGE_SIZE = 3
 COMPARED_FEATURES = 8
@@ -32,7 +32,10 @@ class View:
     def payload(self, scene: Scene, exact: bool) -> Payload:
         if self.needs_instances and not scene.focus.selected.any():
             return {"instead": f"No {scene.noun} pass these filters. Remove one to see this view."}
-        return self.answer(scene, exact)
+        answer = self.answer(scene, exact)
+        if "instead" in answer and not answer.get("exact", True):
+            answer["instead"] = f"The sample holds too few of these {scene.noun}. Counting them all…"
+        return answer
 
 
 def _positions(scene: Scene, names: Any) -> list[int]:
@@ -47,8 +50,16 @@ def _over_all_time(scene: Scene, windowed: xr.DataArray) -> np.ndarray:
 
 
 def selection(scene: Scene, exact: bool) -> Payload:
-    cohort = scene.focus.run.study.cohort
-    return {"counts": np.bincount(cohort.label[scene.focus.selected], minlength=len(cohort.classes)).tolist()}
+    """The instances left in each class, and how the model does on those of them that it never saw."""
+    run, selected = scene.focus.run, scene.focus.selected
+    cohort = run.study.cohort
+    answer: Payload = {"counts": np.bincount(cohort.label[selected], minlength=len(cohort.classes)).tolist()}
+    if run.model and not selected.all():
+        codes, parts = run.columns["split"].levels
+        if "test" in parts:
+            right = run.instances["correct"].to_numpy()[selected & (codes == parts.get_loc("test"))]
+            answer["heldOut"] = {"instances": len(right), "right": int(right.sum())}
+    return answer
 
 
 def _model(run: Run, method: str) -> Payload:
@@ -108,20 +119,23 @@ def grid(scene: Scene, exact: bool) -> Payload:
 
 
 def attributes(scene: Scene, exact: bool) -> Payload:
+    # Ranges of a person's id number say nothing.
+    group = scene.data.attrs.get("group")
     tables = [
         {
             "name": name,
-            "title": TITLES.get(name, name),
+            "title": attribute_title(scene, name),
             "bars": [value_text(value) for value in table.index],
             "chosen": chosen_bars(scene.focus, name).tolist(),
             "counts": table.to_numpy(),
         }
         for name, table in scene.focus.attributes().items()
+        if name != group or not isinstance(table.index[0], pd.Interval)
     ]
     return {"attributes": tables} if tables else {"instead": "This study has no attributes to filter by."}
 
 
-def _clusters(found: xr.Dataset) -> list[Payload]:
+def clusters_of(found: xr.Dataset) -> list[Payload]:
     labels = found.indexes["class"].get_indexer(found["label"].values).tolist()
     return [
         {
@@ -138,7 +152,7 @@ def _clusters(found: xr.Dataset) -> list[Payload]:
 
 def patterns(scene: Scene, exact: bool) -> Payload:
     found = scene.patterns(exact)
-    stage, clusters = found.attrs["stage"], _clusters(found)
+    stage, clusters = found.attrs["stage"], clusters_of(found)
     by_class = zip(*(found[name].values for name in ("selected", "with_values", "noise")), strict=True)
     noise_share = found["noise"].values.sum() / max(found["with_values"].values.sum(), 1)
     most_clusters = np.bincount([cluster["label"] for cluster in clusters], minlength=1).max()
@@ -196,7 +210,7 @@ def _member(scene: Scene, id: Any) -> Payload:
 
 def instances(scene: Scene, exact: bool) -> Payload:
     found = scene.patterns(exact)
-    clusters = _clusters(found)
+    clusters = clusters_of(found)
     if not clusters:
         return {"exact": found.attrs["exact"], "instead": f"No {scene.noun} have a value to show here."}
     cluster = min(scene.cluster, len(clusters) - 1)
@@ -215,17 +229,6 @@ def instances(scene: Scene, exact: bool) -> Payload:
     }
 
 
-def selection_table(scene: Scene) -> pd.DataFrame:
-    """The selected instances, each with its cluster's name."""
-    found, table = scene.patterns(), scene.focus.table()
-    names = [f"{found['class'].values[each['label']]}: {each['name']}" for each in _clusters(found)]
-    # The assignments -2 and -1 count from the end.
-    by_assignment = np.array([*names, "no value", "noise"], dtype=object)
-    cluster = by_assignment[found["assignment"].values[scene.focus.selected]]
-    table.insert(len(table.columns), "cluster", cluster, allow_duplicates=True)
-    return table
-
-
 def _median(scene: Scene, focus: Focus, exact: bool) -> np.ndarray:
     found = focus.patterns(scene.features[0], stage="focus", exact=exact)
     by_class = found["band"].isel(feature=0).sel(quantile=0.5).assign_coords(cluster=found["label"].values)
@@ -235,7 +238,10 @@ def _median(scene: Scene, focus: Focus, exact: bool) -> np.ndarray:
 def comparison(scene: Scene, exact: bool) -> Payload:
     focus = scene.focus
     # The same instances, though a lasso or a filter on predictions would mean others in the second run.
-    pair = [focus, focus.replace(run=scene.compare, where=None if focus.selected.all() else focus.selected)]
+    pair = [
+        focus,
+        focus.replace(run=scene.compare, lasso=None, where=None if focus.selected.all() else focus.selected),
+    ]
     tables = [each.rank(exact) for each in pair]
     scores = [table.iloc[:, 0] for table in tables]
     ranks = pd.concat([pd.Series(range(1, len(score) + 1), score.index) for score in scores], axis=1)

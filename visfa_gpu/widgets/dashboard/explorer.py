@@ -1,5 +1,6 @@
 """The dashboard widget: it holds a scene, and keeps the page's views in step with it."""
 
+import threading
 from collections.abc import Hashable, Mapping
 from functools import partial
 from os import PathLike
@@ -12,11 +13,11 @@ from visfa_gpu.errors import VisfaError
 from visfa_gpu.study import Focus, Run, Study
 from visfa_gpu.widgets.base import STATIC, LiveWidget, handles
 from visfa_gpu.widgets.dashboard.actions import ACTIONS
-from visfa_gpu.widgets.dashboard.answers import VIEWS, selection_table
+from visfa_gpu.widgets.dashboard.answers import VIEWS
+from visfa_gpu.widgets.dashboard.files import FILES
 from visfa_gpu.widgets.dashboard.outline import state_outline, study_outline
 from visfa_gpu.widgets.dashboard.picture import Viewport, picture
 from visfa_gpu.widgets.dashboard.scene import Scene, lineage
-from visfa_gpu.widgets.spreadsheet import csv_bytes
 from visfa_gpu.widgets.wire import Message
 from visfa_gpu.widgets.worker import Job, Worker
 
@@ -60,7 +61,7 @@ class Explorer(LiveWidget):
 
     def __init__(self, study: Study, focus: Focus | None) -> None:
         # Long work gets threads of its own, so that it never holds up the answer to a click.
-        self._exact, self._painter, self._background = Worker(), Worker(), Worker()
+        self._exact, self._painter, self._background, self._writer = (Worker() for _ in range(4))
         super().__init__()
         self.study = study
         self._scene: Scene | None = None
@@ -69,6 +70,8 @@ class Explorer(LiveWidget):
         # The run being switched to, which may take seconds if it is a snapshot.
         self._wanted: Run | None = None
         self._revision = 0
+        self._changing = threading.Lock()
+        self._run_names = list(study.runs)
         self.publish("study", study_outline(study))
         if focus is not None:
             self.focus = focus
@@ -95,12 +98,12 @@ class Explorer(LiveWidget):
 
     def wait(self, timeout: float | None = None) -> bool:
         """Block until every view has its exact answer. Returns False if the time ran out."""
-        workers = (self._background, self._worker, self._exact, self._painter)
+        workers = (self._background, self._worker, self._exact, self._painter, self._writer)
         # Twice, because one thread's work can give another some more.
         return all(worker.wait(timeout) for worker in workers * 2)
 
     def close(self) -> None:
-        for worker in (self._exact, self._painter, self._background):
+        for worker in (self._exact, self._painter, self._background, self._writer):
             worker.cancel()
         super().close()
 
@@ -139,7 +142,7 @@ class Explorer(LiveWidget):
         self._scene = scene
         for priority, (topic, view) in enumerate(VIEWS.items()):
             if self._is_new(topic, view.depends(scene)):
-                self._exact.cancel(f"{topic}/exact")
+                self._forget(topic)
                 self.submit(topic, partial(self._answer, topic, scene), priority)
         if self._is_new("projection", scene.filters_key):
             self._repaint()
@@ -149,34 +152,42 @@ class Explorer(LiveWidget):
         self.focus = scene.focus
 
     def _is_new(self, topic: str, key: Hashable) -> bool:
-        failed = (self.latest(f"status/{topic}") or {}).get("state") == "error"
+        failed = "error" in (self._status(topic), self._status(f"{topic}/exact"))
         if key is None or (key == self._asked.get(topic) and not failed):
             return False
         self._asked[topic] = key
         return True
 
+    def _status(self, key: str) -> str:
+        return (self.latest(f"status/{key}") or {}).get("state", "done")
+
+    def _forget(self, topic: str) -> None:
+        """End the work on a view's earlier question, exact or not."""
+        later = f"{topic}/exact"
+        with self._changing:
+            self._worker.cancel(topic)
+            self._exact.cancel(later)
+        if self._status(later) != "done":
+            self.report(later, "done")
+
     def _publish_state(self) -> None:
         self._revision += 1
-        state = state_outline(self._scene, list(self.study.runs), self.latest("study")["time"]["texts"])
+        state = state_outline(self._scene, self._run_names, self.latest("study")["time"]["texts"])
         self.publish("state", state | {"revision": self._revision})
 
     def _answer(self, topic: str, scene: Scene, job: Job) -> None:
         """On a large study, answer from a sample now and exactly later."""
         payload = VIEWS[topic].payload(scene, exact=not scene.focus.is_large)
-        job.check()
-        self.publish(topic, payload)
-        later = f"{topic}/exact"
-        if not payload.get("exact", True):
-            self.submit(later, partial(self._answer_exactly, topic, scene, job), job.priority, self._exact)
-        elif self.latest(f"status/{later}"):
-            self.report(later, "done")
+        with self._changing:
+            self.publish(topic, payload, job)
+            if not payload.get("exact", True):
+                exactly = partial(self._answer_exactly, topic, scene)
+                self.submit(f"{topic}/exact", exactly, job.priority, self._exact)
 
-    def _answer_exactly(self, topic: str, scene: Scene, quick: Job, job: Job) -> None:
+    def _answer_exactly(self, topic: str, scene: Scene, job: Job) -> None:
         self._worker.wait()
-        quick.check()
-        payload = VIEWS[topic].payload(scene, exact=True)
         job.check()
-        self.publish(topic, payload)
+        self.publish(topic, VIEWS[topic].payload(scene, exact=True), job)
 
     @handles("viewport")
     def _look_at(self, message: Message) -> None:
@@ -190,9 +201,8 @@ class Explorer(LiveWidget):
         if viewport is None:
             # Datashader's compilation, which comes next, would slow the other views' first answers.
             self._worker.wait()
-        payload = picture(scene, viewport)
-        job.check()
-        self.publish("projection", payload)
+            job.check()
+        self.publish("projection", picture(scene, viewport), job)
 
     def _lay_out(self, focus: Focus, job: Job) -> None:
         self._worker.wait()
@@ -204,23 +214,22 @@ class Explorer(LiveWidget):
 
     @handles("download")
     def _download(self, message: Message) -> None:
-        scene = self._current
-
-        def write(job: Job) -> None:
-            self.send_file(message, "selection.csv", csv_bytes(selection_table(scene)))
-
-        self.submit("download", write, worker=self._exact)
+        scene, name = self._current, message.choice("name", FILES)
+        self.submit(name, lambda job: self.send_file(message, name, FILES[name](scene)), worker=self._writer)
 
     @handles("code")
     def _show_code(self, message: Message) -> None:
         scene = self._current
-        self.submit("code", lambda job: self.publish("code", scene.code()), len(VIEWS))
+        self.submit("code", lambda job: self.publish("code", scene.code(), job), len(VIEWS))
 
     @handles("look_again")
     def _look_again(self, message: Message) -> None:
-        if self._scene is None and (runs := self.study.runs):
-            self.focus = list(runs.values())[-1].focus()
-        else:
+        """Find the runs that another process has added since."""
+        runs, known = self.study.runs, self._run_names
+        self._run_names = list(runs)
+        if self._scene is None and runs:
+            self.focus = runs[self._run_names[-1]].focus()
+        elif self._run_names != known:
             self._publish_state()
 
     @handles("run")
@@ -245,7 +254,7 @@ class Explorer(LiveWidget):
             self._wanted, scene = None, self._current
             where = scene.focus.where
             if isinstance(where, Mapping):
-                where = {name: wanted for name, wanted in where.items() if name in run.columns}
+                where = {name: wanted for name, wanted in where.items() if name in (*run.columns, "instance")}
             same = scene.compare is not None and scene.compare.name == run.name
             scene = scene.refocused(run=run, where=where)
             self._show(scene.but(compare=None) if same else scene)

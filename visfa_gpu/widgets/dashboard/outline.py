@@ -7,7 +7,7 @@ from visfa_gpu.plot.axes import with_units
 from visfa_gpu.plot.palette import class_colours
 from visfa_gpu.study import Study
 from visfa_gpu.widgets.dashboard import wording
-from visfa_gpu.widgets.dashboard.scene import MOST_IN_GRID, Scene, lineage
+from visfa_gpu.widgets.dashboard.scene import MOST_IN_GRID, OPENING_RANGES, Scene, lineage
 
 
 def study_outline(study: Study) -> dict[str, Any]:
@@ -40,9 +40,10 @@ def state_outline(scene: Scene | None, runs: list[str], step_names: list[str]) -
         }
     focus, first, last = scene.focus, scene.steps[0], scene.steps[-1]
     parent, epoch = lineage(focus.run)
+    chips = wording.chips(scene, step_names[first], step_names[last])
     grid_most = min(MOST_IN_GRID, scene.data.sizes["feature"])
     return {
-        "runs": runs,
+        "runs": list(dict.fromkeys([*runs, parent.name])),
         "run": parent.name,
         "methods": focus.run.methods,
         "method": focus.method,
@@ -56,7 +57,8 @@ def state_outline(scene: Scene | None, runs: list[str], step_names: list[str]) -
         "focusText": wording.focus_text(focus),
         "steps": [first, last],
         "lasso": focus.lasso,
-        "chips": wording.chips(focus, step_names[first], step_names[last]),
+        "chips": chips,
+        "clearable": focus.ranges != OPENING_RANGES or focus.by != "percentile" or len(chips) > 1,
         "gridSize": min(scene.grid_size, grid_most),
         "gridMost": grid_most,
         "tab": scene.tab,

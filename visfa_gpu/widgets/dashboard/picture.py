@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from visfa_gpu.errors import VisfaError
+from visfa_gpu.plot.palette import class_colours
 from visfa_gpu.widgets.dashboard.actions import layout_name
 from visfa_gpu.widgets.dashboard.scene import Scene
 from visfa_gpu.widgets.wire import Message
 
-MOST_PIXELS = 1200
+FIRST_PIXELS, MOST_PIXELS = 220, 1200
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,29 @@ class Viewport:
         return cls(message.text("layout"), (*ranges[0], *ranges[1]), width, height, shades)
 
 
-def _extent(points: np.ndarray) -> list[float]:
+def _extent(points: np.ndarray) -> tuple[float, float, float, float]:
     """Room for the points. A few far-off ones do not shrink the rest to a speck."""
     least, low, high, most = np.quantile(points[:: -(-len(points) // 20_000)], [0, 0.005, 0.995, 1], axis=0)
     span = np.where(high > low, high - low, 1.0)
     low, high = np.maximum(least, low - span / 4) - span / 25, np.minimum(most, high + span / 4) + span / 25
-    return [float(end) for end in (low[0], high[0], low[1], high[1])]
+    return float(low[0]), float(high[0]), float(low[1]), float(high[1])
 
 
 def picture(scene: Scene, viewport: Viewport | None) -> dict[str, Any]:
-    """t-SNE if it is ready, else PCA. Until the page has said what it has in view, the picture is blank."""
+    """t-SNE if it is ready, else PCA. Until the page has said what it has in view, that is everything."""
     run = scene.focus.run
     final = run.has_projection
     points = run.projection("tsne" if final else "pca").values
-    answer = {"layout": layout_name(scene, final), "final": final, "extent": _extent(points)}
-    if viewport is None or viewport.layout != answer["layout"]:
-        return answer | {"covers": answer["extent"], "width": 1, "height": 1, "pixels": np.zeros(4, np.uint8)}
+    layout, extent = layout_name(scene, final), _extent(points)
+    if viewport is None or viewport.layout != layout:
+        x0, x1, y0, y1 = extent
+        size = (max(1, round(FIRST_PIXELS * span / max(x1 - x0, y1 - y0))) for span in (x1 - x0, y1 - y0))
+        colours = tuple(class_colours(len(run.study.cohort.classes)))
+        viewport = Viewport(layout, extent, next(size), next(size), colours)
     from visfa_gpu.plot.shade import shade
 
     covers, size = viewport.covers, (viewport.width, viewport.height)
     label, selected = run.study.cohort.label, scene.focus.selected
     pixels = shade(points, label, selected, viewport.colours, covers[:2], covers[2:], *size)
-    return answer | {"covers": covers, "width": viewport.width, "height": viewport.height, "pixels": pixels}
+    sizes = {"extent": extent, "covers": covers, "width": viewport.width, "height": viewport.height}
+    return {"layout": layout, "final": final, "pixels": pixels, **sizes}

@@ -9,9 +9,10 @@ import numpy as np
 import xarray as xr
 
 from visfa_gpu.study import Focus, Run
-from visfa_gpu.study.settings import as_steps, literal
+from visfa_gpu.study.settings import as_ranges, as_steps, literal
 
 GRID_SIZE, MOST_IN_GRID = 8, 16
+OPENING_RANGES = as_ranges(None, None)
 
 
 def _patterns(
@@ -75,28 +76,37 @@ class Scene:
     @cached_property
     def filters_key(self) -> tuple[Any, ...]:
         """Equal for scenes whose instances are filtered alike."""
-        where = self.focus.where
-        return (
-            self.focus.run,
-            where.tobytes() if isinstance(where, np.ndarray) else literal(where),
-            self.focus.lasso,
-        )
+        wanted = {
+            name: values.tobytes() if name == "instance" else literal(values)
+            for name, values in self.where.items()
+        }
+        return self.focus.run, tuple(wanted.items()), self.focus.lasso
 
     @property
     def patterns_key(self) -> tuple[Any, ...]:
         return self.focus, self.opened, self.stage, self.noise, self.n_clusters
 
+    @property
+    def where(self) -> dict[str, Any]:
+        """The focus's filters by name. Instances chosen one by one are under "instance"."""
+        where = self.focus.where
+        return {"instance": where} if isinstance(where, np.ndarray) else dict(where or {})
+
     def patterns(self, exact: bool = True) -> xr.Dataset:
         return self.find_patterns(self.focus, self.features, self.stage, self.noise, self.n_clusters, exact)
+
+    def pattern_options(self) -> dict[str, Any]:
+        """The arguments with which `focus.patterns` gives the patterns on the page."""
+        stage = self.stage or self.patterns(exact=not self.focus.is_large).attrs["stage"]
+        settings = {"noise": self.noise, "n_clusters": self.n_clusters} if stage == "denoised" else {}
+        return {"stage": stage} | {name: value for name, value in settings.items() if value != "auto"}
 
     def code(self) -> str:
         """Python lines that reproduce this scene."""
         run = self.focus.run
         parent, epoch = lineage(run)
-        stage = self.stage or self.patterns(exact=not self.focus.is_large).attrs["stage"]
-        settings = {"noise": self.noise, "n_clusters": self.n_clusters} if stage == "denoised" else {}
-        arguments = [*map(repr, self.features), f"stage={stage!r}"]
-        arguments += [f"{name}={value!r}" for name, value in settings.items() if value != "auto"]
+        options = [f"{name}={value!r}" for name, value in self.pattern_options().items()]
+        arguments = [*map(repr, self.features), *options]
         focus = self.focus.code()
         lines = [
             *(["import pandas as pd"] if "pd." in focus else []),

@@ -1,6 +1,5 @@
 """The page's words for times, attributes' values and filters."""
 
-from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -8,10 +7,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from visfa_gpu.plot.axes import steps_of
+from visfa_gpu.plot.axes import steps_of, with_units
 from visfa_gpu.study import Focus
+from visfa_gpu.widgets.dashboard.scene import Scene
 
-TITLES = {"prediction": "Predicted as", "correct": "Prediction is right", "split": "Data split"}
+TITLES = {
+    "prediction": "Predicted as",
+    "correct": "Prediction is right",
+    "split": "Data split",
+    "fold": "Fold",
+}
 _DAY_IN_MS = 86_400_000
 
 
@@ -48,6 +53,13 @@ def value_text(value: Any) -> str:
     return np.format_float_positional(value, trim="-") if isinstance(value, Real) else str(value)  # type: ignore[call-overload]
 
 
+def attribute_title(scene: Scene, name: str) -> str:
+    if name not in scene.data:
+        return TITLES.get(name, name)
+    attrs = scene.data[name].attrs
+    return with_units(attrs.get("long_name") or name, attrs.get("units"))
+
+
 def focus_text(focus: Focus) -> str:
     if focus.ranges == ((0, 1),):
         return "All events"
@@ -60,18 +72,19 @@ def focus_text(focus: Focus) -> str:
     return "Percentiles " + ", ".join(f"{100 * low:g}–{100 * high:g}" for low, high in focus.ranges)
 
 
-def chips(focus: Focus, first: str, last: str) -> list[dict[str, str]]:
+def chips(scene: Scene, first: str, last: str) -> list[dict[str, str]]:
     """A chip for each filter. Its name tells `release` which one to drop."""
-    texts = {}
+    focus, texts = scene.focus, {}
     if focus.ranges != ((0, 1),):
         texts["ranges"] = focus_text(focus)
     if focus.time is not None:
         texts["time"] = f"From {first} to {last}"
     if focus.lasso is not None:
         texts["lasso"] = "Inside the lasso"
-    if isinstance(focus.where, Mapping):
-        for name, wanted in focus.where.items():
-            texts[f"where/{name}"] = f"{TITLES.get(name, name)}: {value_text(wanted)}"
-    elif focus.where is not None:
-        texts["where"] = f"{np.count_nonzero(focus.where):,} chosen in Python"
+    for name, wanted in scene.where.items():
+        texts[f"where/{name}"] = (
+            f"{np.count_nonzero(wanted):,} chosen in Python"
+            if name == "instance"
+            else f"{attribute_title(scene, name)}: {value_text(wanted)}"
+        )
     return [{"name": name, "text": text} for name, text in texts.items()]
