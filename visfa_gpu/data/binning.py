@@ -22,10 +22,13 @@ class Binner:
     `add` may be called from several threads. Memory follows the number of values, not the tensor's size.
     """
 
-    def __init__(self, instances: int, steps: int, kinds: Sequence[str], advice: str = "") -> None:
+    def __init__(
+        self, instances: int, steps: int, kinds: Sequence[str], advice: str = "", shares: Sequence[slice] = ()
+    ) -> None:
+        """Each of `shares` is a run of counts that are divided by their sum at each step."""
         check_size(instances, steps, len(kinds), advice)
         self.shape = (instances, steps, len(kinds))
-        self._kinds = np.asarray(kinds)
+        self._kinds, self._shares = np.asarray(kinds), shares
         self._cells = steps * len(kinds)
         self._shift = max(1, BUCKET_CELLS // self._cells).bit_length() - 1
         self._shift = min(self._shift, block_rows(self._cells).bit_length() - 1)
@@ -34,7 +37,7 @@ class Binner:
         self._parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
     def add(self, instance: Any, step: Any, feature: Any, value: Any = 1) -> None:
-        """Add values, none of them NaN, at positions within the shape. `feature` and `value` may be scalars."""
+        """Add values, never NaN, at positions within the shape. `feature` and `value` may be scalars."""
         instance = np.asarray(instance, np.int32)
         cell = (instance & ((1 << self._shift) - 1)) * np.int32(self._cells)
         cell += np.asarray(step, np.int32) * np.int32(self.shape[2])
@@ -52,28 +55,24 @@ class Binner:
         """The tensor's values: a NumPy array or, where that would be large, a Dask array."""
         instances = self.shape[0]
         if instances * self._cells <= MOST_EAGER_CELLS:
-            return _fill(self._share(0, instances), 1 << self._shift, self.shape, self._kinds)
+            return self._filler(0, instances)()
         name, rows = f"binned-{uuid.uuid4().hex}", block_rows(self._cells)
         sizes = {start: min(rows, instances - start) for start in range(0, instances, rows)}
         graph = {
-            (name, start // rows, 0, 0): (
-                _Filler(
-                    self._share(start, start + size), 1 << self._shift, (size, *self.shape[1:]), self._kinds
-                ),
-            )
-            for start, size in sizes.items()
+            (name, start // rows, 0, 0): (self._filler(start, start + size),) for start, size in sizes.items()
         }
         chunks = (tuple(sizes.values()), self.shape[1:2], self.shape[2:])
         return dask.array.Array(graph, name, chunks, meta=np.empty((0, 0, 0), np.float32))
 
-    def _share(self, start: int, stop: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Views of the parts, cut to some rows, so that a Dask worker is sent only its own values."""
+    def _filler(self, start: int, stop: int) -> "_Filler":
+        """With views of the parts, cut to some rows, so that a Dask worker is sent only its own values."""
         first, last = start >> self._shift, ((stop - 1) >> self._shift) + 1
-        return [
+        parts = [
             (starts[first : last + 1] - low, cell[low:high], value[low:high])
             for starts, cell, value in self._parts
             if (low := starts[first]) < (high := starts[last])
         ]
+        return _Filler(parts, 1 << self._shift, (stop - start, *self.shape[1:]), self._kinds, self._shares)
 
 
 class _Filler:
@@ -86,7 +85,9 @@ class _Filler:
         return _fill(*self.arguments)
 
 
-def _fill(parts: list[Any], rows: int, shape: tuple[int, ...], kinds: np.ndarray) -> np.ndarray:
+def _fill(
+    parts: list[Any], rows: int, shape: tuple[int, ...], kinds: np.ndarray, shares: Sequence[slice]
+) -> np.ndarray:
     out = np.empty(shape, np.float32)
     # An instance's cells in one row, so that NumPy's inner loops are long.
     averaged, zeroed = (np.tile(kinds == kind, shape[1]) for kind in ("readings", "counts"))
@@ -105,4 +106,7 @@ def _fill(parts: list[Any], rows: int, shape: tuple[int, ...], kinds: np.ndarray
             if not averaged.all():
                 np.clip(divisor, least, most, out=divisor)
             np.divide(total, divisor, out=target, casting="unsafe")  # 0 / 0 leaves a gap.
+    with np.errstate(invalid="ignore"):
+        for run in shares:
+            out[:, :, run] /= out[:, :, run].sum(axis=2, keepdims=True)
     return out

@@ -37,6 +37,11 @@ class Coded:
         codes, used = pd.factorize(self.codes[rows])
         return Coded(codes, self.texts.take(used))
 
+    def only(self, kept: np.ndarray) -> "Coded":
+        """The column with its other rows blank."""
+        codes, used = pd.factorize(np.where(kept, self.codes.astype(np.int32), len(self.texts)))
+        return Coded(codes, pa.concat_arrays([self.texts, pa.array([""])]).take(used))
+
 
 Column = Coded | Times | np.ndarray
 

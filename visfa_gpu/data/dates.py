@@ -14,7 +14,8 @@ from dateutil import parser
 from visfa_gpu.data.cells import Dialect, example, is_missing, matches
 
 _CLOCK = (
-    r"(?i)^(?P<day>.*?)(?:(?:^|T|,? +| at )(?P<hour>\d+):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
+    r"(?i)^(?P<day>.*?)(?:(?:^|T|,? +| at )(?P<hour>\d+):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?$"
 )
 _DAY_AND_MONTH = re.compile(r"(\d\d?) ?([./-]) ?(\d\d?) ?\2 ?(\d{4}|\d\d)\.?")

@@ -52,7 +52,7 @@ class File:
             yield stream
 
     def for_arrow(self, stream: IO[bytes]) -> Any:
-        """The path, where Arrow can read it without holding up Python's threads; otherwise the open stream."""
+        """The path, where Arrow can read it without holding up Python's threads; or else the stream."""
         native = self.member is None and infer_compression(self.path.name) is None
         return pa.OSFile(str(self.path)) if native else stream
 
@@ -80,7 +80,7 @@ def existing(path: PathLike) -> Path:
 
 
 def files_in(path: PathLike) -> list[File]:
-    """Every file in a folder or a zip archive, at any depth, without hidden ones. A file stands for itself."""
+    """Every file in a folder or a zip archive, at any depth, but no hidden one. A file stands for itself."""
     root = existing(path)
     if root.is_dir():
         found = sorted(root.rglob("*"))

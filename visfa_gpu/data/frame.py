@@ -15,7 +15,7 @@ from visfa_gpu.data.sources import open_table
 from visfa_gpu.data.table import Table
 from visfa_gpu.errors import VisfaError
 
-_TOTAL = r"(?i)^((grand |sub ?)?totals?|sum|summe|gesamt):?$"
+TOTAL = r"(?i)^((grand |sub ?)?totals?|sum|summe|gesamt):?$"
 # Among words these are answers, not gaps.
 _NO_WORD = (*cells.NO_NAME, "na", "n.a.", "#na", "nat", "#div/0!", "#num!", "#name?")
 
@@ -39,7 +39,7 @@ def read_table(source: Any, *, text: str | Sequence[str] = (), **options: Any) -
     worded = {table.column(name, "text") for name in as_list(text)}
     roles = _roles(table, worded)
     columns = load(table, roles)
-    rows = _rows_of_data(table, columns)
+    rows = rows_of_data(columns)
     if not len(rows):
         raise VisfaError(f"{table} has no rows of data.")
     found = {}
@@ -63,7 +63,8 @@ def _roles(table: Table, worded: set[str]) -> dict[str, Role]:
     return {name: "text" if name in careful else "numbers" for name in table.columns}
 
 
-def _rows_of_data(table: Table, columns: dict[str, Any]) -> np.ndarray:
+def rows_of_data(columns: dict[str, Any]) -> np.ndarray:
+    """All rows but empty ones, repeats of the header, and a closing row of totals."""
     coded = {name: column for name, column in columns.items() if isinstance(column, Coded)}
     blank = np.ones(len(next(iter(columns.values()))), bool)
     for column in columns.values():
@@ -78,7 +79,7 @@ def _rows_of_data(table: Table, columns: dict[str, Any]) -> np.ndarray:
     rows = np.flatnonzero(~blank & ~np.logical_and.reduce(again))
     for column in list(coded.values())[:3] if len(rows) > 2 else ():
         last = column.codes[rows[-1]]
-        if cells.matches(column.texts.slice(int(last), 1), _TOTAL)[0] and (column.codes == last).sum() == 1:
+        if cells.matches(column.texts.slice(int(last), 1), TOTAL)[0] and (column.codes == last).sum() == 1:
             return rows[:-1]
     return rows
 
@@ -102,8 +103,11 @@ def words(column: Coded, dialect: cells.Dialect, gaps: tuple[str, ...] = _NO_WOR
     return texts.astype("str").mask(cells.is_missing(column.texts, dialect.options, gaps))
 
 
-def typed(column: Coded, dialect: cells.Dialect, name: str, argument: str = "text") -> pd.Series:
-    """For each distinct text, a number, a truth value, a date or a word, as suits the whole column."""
+def typed(column: Coded, dialect: cells.Dialect, name: str, mixed: bool = False) -> pd.Series:
+    """For each distinct text, a number, a truth value, a date or a word, as suits the whole column.
+
+    Words among numbers are an error, unless `mixed`.
+    """
     texts = column.texts
     given = ~cells.is_missing(texts, dialect.options)
     if not given.any():
@@ -115,18 +119,21 @@ def typed(column: Coded, dialect: cells.Dialect, name: str, argument: str = "tex
             return words(column, dialect, cells.NO_VALUE)
         if given.all() and not dialect.options.replace:
             return texts.cast(pa.int64()).to_pandas()
-    if cells.matches(texts, "(?i)^(true|false)$").all():
-        return pd.Series(cells.matches(texts, "(?i)^true$"))
+    if cells.matches(texts, "(?i)^(true|false)$")[given].all():
+        truth = pd.Series(cells.matches(texts, "(?i)^true$"))
+        return truth if given.all() else truth.astype("boolean").where(given)
     if cells.matches(texts, LOOKS_LIKE_DATE)[given].all():
         times = parse_times(texts, dialect, name)
         return pd.Series(times.local(times.zone))
     values, worded = cells.numbers(texts, dialect, name)
     if not worded.any():
         return pd.Series(_whole_if_possible(values))
+    if mixed:
+        return words(column, dialect)
     uses = np.bincount(column.codes, minlength=len(texts))
     numeric = uses[~np.isnan(values)].sum()
     if numeric >= uses[worded].sum() or (
         numeric and cells.matches(texts, r"^[<>≤≥~]=? ?[\d.,]+$")[worded].all()
     ):
-        raise dialect.error(name, cells.not_a_number(texts, worded, f"{argument}=[{name!r}]"))
+        raise dialect.error(name, cells.not_a_number(texts, worded, f"text=[{name!r}]"))
     return words(column, dialect)

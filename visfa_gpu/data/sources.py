@@ -7,14 +7,10 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
 from visfa_gpu.data.cells import Dialect, fold
 from visfa_gpu.data.files import File, existing, files_in
-from visfa_gpu.data.layout import (
-    SAMPLE_ROWS,
-    Layout,
-)
+from visfa_gpu.data.layout import SAMPLE_ROWS, Layout
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.data.table import BATCH_ROWS, Table, from_arrow, from_rows
 from visfa_gpu.data.text_files import from_text
@@ -25,7 +21,7 @@ PARQUET = (".parquet", ".pq")
 
 
 def open_table(source: Any, options: TableOptions, expected: Sequence[Any] = ()) -> Table:
-    """Open a path, a `File`, a DataFrame or an Arrow table. `expected` column names help to find the header."""
+    """Open a path, a `File`, a DataFrame or an Arrow table. `expected` names help to find the header."""
     if not isinstance(source, str | os.PathLike | File):
         return _from_memory(source, options)
     file = source if isinstance(source, File) else _only_file(source)

@@ -7,7 +7,6 @@ from itertools import zip_longest
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
 
 from visfa_gpu.data.cells import Dialect, clean, decimal_shown, fold
 from visfa_gpu.data.files import File
@@ -100,8 +99,9 @@ def dialect_of(file: File, options: TableOptions, delimiter: str, rows: list[Row
 
 def ragged_line(file: File, line: int | None, text: str, cells: int, width: int) -> VisfaError:
     return VisfaError(
-        f"{file}{f', line {line:,}' if line else ''}: {text.strip()[:80]!r} has {cells} cells, where the table has "
-        f"{width}. Mend or remove that line, and put cells that hold the delimiter in quotes; or pass delimiter= or skip=."
+        f"{file}{f', line {line:,}' if line else ''}: {text.strip()[:80]!r} has {cells} cells, where the "
+        f"table has {width}. Mend or remove that line, and put cells that hold the delimiter in quotes; "
+        "or pass delimiter= or skip=."
     )
 
 

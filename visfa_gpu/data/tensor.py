@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from visfa_gpu.data.limits import MOST_CLASSES
 from visfa_gpu.errors import VisfaError, listing
 
 DIMS = ("instance", "time", "feature")
-MOST_CLASSES = 100
 # Names that the tensor or a study's folder uses for itself.
 RESERVED = frozenset({*DIMS, "value", "label", "length", "class", "units", "runs", "bins", "zarr.json"})
 

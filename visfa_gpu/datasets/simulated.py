@@ -11,7 +11,8 @@ import xarray as xr
 from scipy.special import ndtri
 
 from visfa_gpu.blocks import block_rows
-from visfa_gpu.data.tensor import MOST_CLASSES, from_arrays
+from visfa_gpu.data.limits import MOST_CLASSES
+from visfa_gpu.data.tensor import from_arrays
 from visfa_gpu.errors import VisfaError, whole_number
 
 
