@@ -1,4 +1,5 @@
 import re
+from itertools import pairwise
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -27,7 +28,7 @@ def test_snippets_run(page, furnish, run_apart):
 def anchors(page):
     """As GitHub makes them."""
     found, parsed = [], tokens(page.read_text())
-    for opening, inline in zip(parsed, parsed[1:], strict=False):
+    for opening, inline in pairwise(parsed):
         if opening.type == "heading_open":
             text = "".join(child.content for child in inline.children)
             found.append(re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-"))

@@ -8,20 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from visfa_gpu.plot.export import save as save
+    from visfa_gpu.plot.instances import instance as instance
     from visfa_gpu.plot.instances import projection as projection
+    from visfa_gpu.plot.learning import history as history
     from visfa_gpu.plot.matrix import grid as grid
     from visfa_gpu.plot.temporal import flows as flows
     from visfa_gpu.plot.temporal import patterns as patterns
     from visfa_gpu.plot.weights import histogram as histogram
     from visfa_gpu.plot.weights import ranking as ranking
+    from visfa_gpu.plot.weights import timing as timing
 
 _HOMES = {
     "ranking": "weights",
     "histogram": "weights",
+    "timing": "weights",
     "grid": "matrix",
     "patterns": "temporal",
     "flows": "temporal",
     "projection": "instances",
+    "instance": "instances",
+    "history": "learning",
     "save": "export",
 }
 

@@ -54,9 +54,9 @@ def round_ticks(low: float, high: float, most: int = 5, whole: bool = False, suf
     return [(place, f"{round(place, 30) + 0.0:,.9g}{suffix}".replace("-", "−")) for place in places]
 
 
-def from_zero(label: str, values: np.ndarray, suffix: str = "") -> Axis:
+def from_zero(label: str, values: np.ndarray, suffix: str = "", most: int = 5) -> Axis:
     top = 1.05 * float(np.nan_to_num(values).max(initial=0.0)) or 1.0
-    return Axis(label, (0.0, top), round_ticks(0.0, top, suffix=suffix))
+    return Axis(label, (0.0, top), round_ticks(0.0, top, most, suffix=suffix))
 
 
 @dataclass(frozen=True)

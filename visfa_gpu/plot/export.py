@@ -14,6 +14,7 @@ import matplotlib
 import numpy as np
 from holoviews.core.dimension import LabelledData
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from visfa_gpu.errors import VisfaError, listing
@@ -39,8 +40,18 @@ _STYLE: Any = {
     "svg.hashsalt": "visfa",
     "pdf.fonttype": 42,
     "savefig.bbox": "standard",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "text.parse_math": False,
+    "text.usetex": False,
 }
-_STYLE |= {"text.parse_math": False, "text.usetex": False}
+_LEGEND: Any = {
+    "loc": "outside lower center",
+    "frameon": False,
+    "handlelength": 1.2,
+    "handletextpad": 0.4,
+    "columnspacing": 1.0,
+}
 # Matplotlib's settings are global.
 _DRAWING = threading.Lock()
 
@@ -97,9 +108,8 @@ def _gather_legends(page: Figure, scale: float) -> None:
         legend.remove()
     for columns in range(min(len(entries), 8), 0, -1):
         legend = page.legend(
-            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=size,
-            handletextpad=0.1, columnspacing=1.0, markerscale=scale,
-        )  # fmt: skip
+            entries.values(), entries, ncols=columns, fontsize=size, markerscale=scale, **_LEGEND
+        )
         if columns == 1 or legend.get_window_extent().width < page.bbox.width:
             break
         legend.remove()
@@ -107,7 +117,7 @@ def _gather_legends(page: Figure, scale: float) -> None:
 
 def _page(figure: Any, size: tuple[float, float]) -> Figure:
     # HoloViews would size the page to fit its panels. Here the panels fit the page.
-    page = Figure(size, layout="constrained")
+    page = Figure(size, layout=(layout := ConstrainedLayoutEngine()))
     panels, shape = _panels(figure)
     places = page.add_gridspec(*shape)
     for place, panel in panels.items():
@@ -125,6 +135,9 @@ def _page(figure: Any, size: tuple[float, float]) -> Figure:
             axes.tick_params(length=2.5 * scale, pad=3.5 * scale)
             axes.xaxis.labelpad = axes.yaxis.labelpad = 4 * scale
     _gather_legends(page, min(1.0, scale))
+    # Laid out here, once: savefig would draw every mark twice for it.
+    layout.execute(page)
+    page.set_layout_engine(None)
     return page
 
 

@@ -1,5 +1,6 @@
 """What a figure is given: a plain result, or the focus or run to take it from."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -27,9 +28,7 @@ def result_of(given: Any, summary: str, *arguments: Any, **options: Any) -> Any:
     if isinstance(given, Focus):
         if summary in ("flows", "patterns") and not arguments:
             raise VisfaError(f"Name the feature to draw, as in plot.{summary}(focus, 'Heart rate').")
-        result = getattr(given, summary)(*arguments, **options)
-        result.attrs["no_better_than_chance"] = given.run.no_better_than_chance
-        return result
+        return getattr(given, summary)(*arguments, **options)
     if (
         not isinstance(given, pd.DataFrame if summary == "rank" else xr.Dataset)
         or _MARKS[summary] not in given
@@ -43,16 +42,25 @@ def result_of(given: Any, summary: str, *arguments: Any, **options: Any) -> Any:
     return given
 
 
-def classes_of(result: xr.Dataset) -> tuple[list[str], list[str]]:
+def classes_of(result: xr.Dataset | xr.DataArray) -> tuple[list[str], list[str]]:
     """The classes' names and colours."""
     names = [name if isinstance(name, str) else f"Class {name}" for name in result["class"].values.tolist()]
     return names, class_colours(len(names))
 
 
-def heading(title: str, result: Any) -> str:
-    """The title, with what a reader must know before trusting the figure."""
-    if "sample" in result.attrs:
-        title += f" (sample of {result.attrs['sample']:,})"
-    return title + (
-        "\nThe model is no better than chance" if result.attrs.get("no_better_than_chance") else ""
-    )
+def heading(title: str, attrs: Mapping[Any, Any]) -> str:
+    """The title, with what a reader must know, from a result's `attrs`, before trusting the figure."""
+    if "sample" in attrs:
+        title += f" (sample of {attrs['sample']:,})"
+    return title + ("\nThe model is no better than chance" if attrs.get("no_better_than_chance") else "")
+
+
+def run_heading(title: str, run: Run) -> str:
+    return heading(title, {"no_better_than_chance": run.no_better_than_chance})
+
+
+def run_of(given: Any) -> Run:
+    run = given.run if isinstance(given, Focus) else given
+    if not isinstance(run, Run):
+        raise VisfaError(f"This figure takes a Run or a Focus; got a {type(given).__name__}.")
+    return run

@@ -1,5 +1,7 @@
-"""The projection: a point for each instance, coloured by its class."""
+"""Instances themselves: all of them as points, or one with its values and their attribution."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import holoviews as hv
@@ -7,11 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from visfa_gpu.errors import VisfaError
-from visfa_gpu.plot.axes import Axis, wrapped
-from visfa_gpu.plot.inputs import classes_of, heading
+from visfa_gpu.errors import VisfaError, whole_number
+from visfa_gpu.plot.axes import Axis, from_zero, round_ticks, steps_of, with_units, wrapped
+from visfa_gpu.plot.inputs import classes_of, run_heading, run_of
 from visfa_gpu.plot.palette import class_colours
-from visfa_gpu.plot.panel import Panel
+from visfa_gpu.plot.panel import INK, SLATE, Panel, side_by_side, tint
 from visfa_gpu.study import Focus, Run
 
 SIDE = 420
@@ -19,11 +21,13 @@ SIDE = 420
 MOST_POINTS = 10_000
 MOST_LABELS = 100
 FILTERED_OUT = "#d5d8dc"
+STRIP = (600, 70)
+AGAINST, TOWARDS = "#56b4e9", "#e69f00"
 
 
-def _axis(label: str, values: np.ndarray) -> Axis:
-    low, high = float(values.min()), float(values.max())
-    pad = 0.03 * (high - low) or 1.0
+def _axis(label: str, values: np.ndarray, margin: float = 0.03) -> Axis:
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+    pad = margin * (high - low) or 1.0
     return Axis(label, (low - pad, high + pad))
 
 
@@ -71,7 +75,7 @@ def projection(projection: Any, label: Any = None, method: str = "tsne") -> hv.O
     codes, names = np.zeros(len(xy), dtype=int), ["Instances"]
     if isinstance(run, Run):
         codes, names = run.study.cohort.label, classes_of(run.study.cohort.data)[0]
-        title = heading(title, xr.Dataset(attrs={"no_better_than_chance": run.no_better_than_chance}))
+        title = run_heading(title, run)
         prefix = {"tsne": "t-SNE", "pca": "Principal component"}[method]
     if label is not None:
         codes, names = _coded(label, points)
@@ -82,7 +86,10 @@ def projection(projection: Any, label: Any = None, method: str = "tsne") -> hv.O
     if len(xy) > MOST_POINTS:
         from visfa_gpu.plot.shade import shade
 
-        panel.picture(shade(xy, codes, selected, colours, panel.x.limits, panel.y.limits, 2 * SIDE, 2 * SIDE))
+        view = (panel.x.limits, panel.y.limits, 2 * SIDE, 2 * SIDE)
+        panel.picture(
+            shade(xy, codes, selected, colours, *view, run.study.device if isinstance(run, Run) else "auto")
+        )
     else:
         # In a random order, so that no class hides another for coming last.
         order = np.random.default_rng(0).permutation(len(xy))
@@ -98,3 +105,68 @@ def projection(projection: Any, label: Any = None, method: str = "tsne") -> hv.O
         key + [(f"Filtered out ({np.count_nonzero(~selected):,})", FILTERED_OUT)] * (not selected.all())
     )
     return panel.figure()
+
+
+def _signs(run: Run, label: Any) -> list[tuple[str, str]]:
+    """What a negative and a positive attribution mean, and their colours."""
+    names, colours = classes_of(run.study.cohort.data)
+    if not run.model:
+        return [("Negative attribution", AGAINST), ("Positive attribution", TOWARDS)]
+    if len(names) == 2:
+        return [
+            (f"Towards {wrapped(name, 30, 1)}", colour) for name, colour in zip(names, colours, strict=True)
+        ]
+    own = wrapped(names[run.study.cohort.data.indexes["class"].get_loc(label)], 30, 1)
+    return [(f"Against {own}", AGAINST), (f"Towards {own}", TOWARDS)]
+
+
+def instance(run: Any, id: Any, features: int | Sequence[str] = 4, method: str | None = None) -> hv.Layout:
+    """One instance of a Run or a Focus: its events' weights, and its values over their attribution.
+
+    `features` names those to draw, or says how many of the instance's most attributed ones. Where the
+    attribution is only by event, a number takes the top of the run's ranking.
+    """
+    method = run.method if isinstance(run, Focus) and method is None else method
+    run = run_of(run)
+    one, cohort = run.instance(id, method), run.study.cohort
+    attribution = one["attribution"].values if "feature" in one["attribution"].dims else None
+    if pd.api.types.is_list_like(features) or isinstance(features, str):
+        chosen = [cohort.feature_index(name) for name in np.atleast_1d(features).tolist()]
+    elif attribution is None:
+        chosen = run.focus(method=method).query().order()[: whole_number("features", features)].tolist()
+    else:
+        order = np.argsort(-np.nansum(np.abs(attribution), axis=0), kind="stable")
+        chosen = order[: whole_number("features", features)].tolist()
+    steps, weight, signs = steps_of(one["time"]), one["weight"].values, _signs(run, one.attrs["label"])
+    quiet = replace(steps.axis, label="", link=steps.axis.label)
+
+    panels = [Panel(quiet, from_zero("Weight\n(1 is even)", weight, most=3), STRIP)]
+    ends = (steps.edges[:-1], 0, steps.edges[1:], weight)
+    panels[0].boxes("Weight", ends, tint(SLATE, 0.6), {"Time": steps.names, "Weight": weight}, joined=True)
+    for index in chosen:
+        value = one["value"].isel(feature=index)
+        known = ~np.isnan(value.values)
+        label = with_units(cohort.features[index], value["units"].item() if "units" in value.coords else "")
+        y = _axis(wrapped(label, 16, 3), value.values[known], margin=0.15)
+        panel = Panel(quiet, replace(y, ticks=round_ticks(*y.limits, most=3)), STRIP)
+        if attribution is not None:
+            sizes = np.nan_to_num(attribution[:, index])
+            strengths = 0.75 * np.sqrt(np.abs(sizes) / (np.nanmax(np.abs(attribution[:, chosen])) or 1))
+            fill = [
+                tint(signs[int(size > 0)][1], strength)
+                for size, strength in zip(sizes, strengths, strict=True)
+            ]
+            hover = {"Time": steps.names, "Value": value.values, "Attribution": sizes}
+            ends = (steps.edges[:-1], y.limits[0], steps.edges[1:], y.limits[1])
+            panel.boxes("Attribution", ends, np.array(fill, dtype=object), hover)
+        points = np.column_stack([steps.places, value.values])[known]
+        if len(points):
+            panel.line("Course", *points.T, tint(INK, 0.45))
+        panel.dots("Values", points, np.full(len(points), INK, dtype=object), 4, 1.0)
+        panels.append(panel if len(points) else panel.say("Never measured"))
+    panels[-1].x = steps.axis
+    panels[0].key([] if attribution is None else [(name, tint(colour, 0.75)) for name, colour in signs])
+    title = f"Instance {wrapped(one['instance'].item(), 40, 1)}: {wrapped(one.attrs['label'], 30, 1)}"
+    if run.model:
+        title += f", predicted {wrapped(one.attrs['prediction'], 30, 1)} ({one.attrs['probability']:.0%})"
+    return side_by_side(panels, 1, run_heading(title, run))

@@ -9,11 +9,13 @@ import xarray as xr
 
 from visfa_gpu.plot.axes import Axis, with_units, wrapped
 from visfa_gpu.plot.inputs import classes_of, heading, result_of
-from visfa_gpu.plot.panel import FAINT, MUTED, Panel, message, tint
+from visfa_gpu.plot.panel import FAINT, MUTED, NOTHING, Panel, message, tint
 
 # Each feature has a square of side 1, and the squares start this far apart.
 PITCH = 1.08
-WITHHELD = "#d5d8dc"
+WITHHELD = "#c3c7cd"
+# A withheld cell has only a dot, this share of its side: a grey cell would pass for a value.
+DOT = 0.22
 
 
 def leading(grid: xr.Dataset) -> np.ndarray:
@@ -93,7 +95,7 @@ def grid(grid: Any, **options: Any) -> hv.Overlay:
     names, colours = classes_of(result)
     present = np.flatnonzero(result["events"].values)
     if not len(present) or not result["n_bins"].any():
-        return message("No value is in focus.")
+        return message(NOTHING)
     count, sizes, labels = result.sizes["feature"], result["n_bins"].values, result["bin_label"].values
     cells = _cells(result, compared=len(present) > 1)
     single = cells.row == cells.column
@@ -103,7 +105,9 @@ def grid(grid: Any, **options: Any) -> hv.Overlay:
     margin = 42 / square
     x, y = _axes(result, margin, _caption(len(present) > 1, count > 1, tallest, darkest))
     side = round(square * (x.limits[1] - x.limits[0]))
-    panel = Panel(x, y, (max(side, 420),) * 2, heading("Where the classes' values in focus differ", result))
+    panel = Panel(
+        x, y, (max(side, 420),) * 2, heading("Where the classes' values in focus differ", result.attrs)
+    )
     features = np.array(list(map(with_units, result["feature"].values, result["units"].values)), dtype=object)
 
     def draw(group: str, part: Cells, colour: Any, spans: tuple[Any, Any] | None = None) -> None:
@@ -116,10 +120,15 @@ def grid(grid: Any, **options: Any) -> hv.Overlay:
             left + 1 / sizes[part.column] - inset,
             high - PITCH * part.row,
         )
+        if group == "Withheld":
+            centres = [(ends[side] + ends[side + 2]) / 2 for side in (0, 1)]
+            half = DOT / sizes.max() / 2
+            panel.boxes(group, [centre + step for step in (-half, half) for centre in centres], colour)
+            return
         hover = {"Across": features[part.column] + ": " + labels[part.column, part.column_bin]}
         hover |= {} if spans else {"Up": features[part.row] + ": " + labels[part.row, part.row_bin]}
         hover |= {"Commonest in": np.array(names, dtype=object)[part.leader], "Points": part.points}
-        panel.boxes(group, ends, colour, None if group == "Withheld" else hover)
+        panel.boxes(group, ends, colour, hover)
 
     pairs = cells.only(~single & (cells.points > 0))
     # The square root keeps one dominant cell, such as no clicks on either page, from bleaching the rest.
@@ -142,7 +151,7 @@ def grid(grid: Any, **options: Any) -> hv.Overlay:
 
     unknown = np.isnan(cells.points)
     draw("Withheld", cells.only(unknown & ~single), WITHHELD)
-    draw("Withheld", cells.only(unknown & single), WITHHELD, (base, base + 0.04))
+    draw("Withheld", cells.only(unknown & single), WITHHELD, (base + 0.04, base + 0.06))
 
     starts = PITCH * np.arange(count)
     left, bottom = (corner.reshape(-1, 1) for corner in np.meshgrid(starts, -starts))

@@ -12,7 +12,10 @@ from visfa_gpu.plot.axes import Axis, printable
 from visfa_gpu.plot.export import DPI, MARGIN, POINTS, SIZE_OPTIONS, show_without_extension
 
 INK, MUTED, FAINT = "#24292f", "#6b7280", "#e3e5e8"
+# For what is about no one class, and so takes none of their colours.
+SLATE = "#3d5368"
 FONT_POINTS = 8.5
+NOTHING = "No value is in focus."
 
 Hover = Mapping[str, Any]
 
@@ -74,8 +77,13 @@ class Panel:
         )
         return kind(tuple(map(np.array, arrays)), [self._x, self._y, "x1", "y1"], list(columns), group=group)
 
-    def boxes(self, group: str, ends: Sequence[Any], colour: Any, hover: Hover | None = None) -> None:
-        """Rectangles from `ends`: left, bottom, right, top. `hover` maps a tooltip's lines to values."""
+    def boxes(
+        self, group: str, ends: Sequence[Any], colour: Any, hover: Hover | None = None, joined: bool = False
+    ) -> None:
+        """Rectangles from `ends`: left, bottom, right, top. `hover` maps a tooltip's lines to values.
+
+        `joined` boxes get a hairline of their own colour, which closes the seams between them.
+        """
         fields = {re.sub(r"\W+", "_", name.lower()).strip("_"): name for name in hover or {}}
         columns = {field: (hover or {})[name] for field, name in fields.items()}
         each = not isinstance(colour, str)
@@ -88,7 +96,12 @@ class Panel:
                 else {}
             )
             self._add(
-                boxes, {"fill_color": fill, "line_color": None, **tips}, {"facecolor": fill, "linewidth": 0}
+                boxes,
+                {"fill_color": fill, "line_color": fill if joined else None, **tips},
+                {
+                    "facecolor": fill,
+                    **({"edgecolor": fill, "linewidth": 0.4} if joined else {"linewidth": 0}),
+                },
             )
 
     def segments(
@@ -144,15 +157,16 @@ class Panel:
             {"size": points, "color": INK, "rotation": -90 * turned},
         )
 
-    def key(self, entries: Sequence[tuple[str, str]]) -> None:
+    def key(self, entries: Sequence[tuple[str, str]], line: bool = False) -> None:
         """A legend of (name, colour)."""
         for name, colour in entries:
-            swatch = hv.Scatter([(np.nan, np.nan)], self._x, self._y, group="Key", label=printable(name))
-            self._add(
-                swatch,
-                {"color": colour, "marker": "square", "size": 12},
-                {"color": colour, "marker": "s", "s": 45},
+            kind, bokeh, matplotlib = (
+                (hv.Curve, {"line_width": 1.6}, {"linewidth": 1.6 * POINTS})
+                if line
+                else (hv.Scatter, {"marker": "square", "size": 12}, {"marker": "s", "s": 45})
             )
+            swatch = kind([(np.nan, np.nan)], self._x, self._y, group="Key", label=printable(name))
+            self._add(swatch, {"color": colour, **bokeh}, {"color": colour, **matplotlib})
 
     def say(self, sentence: str) -> "Panel":
         """Write in the middle why there is nothing to see."""

@@ -16,20 +16,22 @@ import pandas as pd
 import xarray as xr
 
 from visfa_gpu import __version__
-from visfa_gpu.errors import VisfaError, listing
+from visfa_gpu.errors import VisfaError
 from visfa_gpu.plot.export import rendered
 from visfa_gpu.plot.matrix import grid
 from visfa_gpu.plot.panel import message
 from visfa_gpu.plot.temporal import patterns
-from visfa_gpu.plot.weights import ranking
+from visfa_gpu.plot.weights import WHEN, ranking, time_shares, timing_panel
 from visfa_gpu.study import Focus, Run, disclosure, display
 from visfa_gpu.study.design import Design
 from visfa_gpu.study.disclosure import LEAST
+from visfa_gpu.study.proposing import shortest_window
 from visfa_gpu.study.settings import literal
 from visfa_gpu.study.staging import staged
 
 SIGNATURE = '<meta name="generator" content="visfa-gpu report">'
-TOP_FEATURES = 3
+TOP_FEATURES, GRID_FEATURES, RANKED = 3, 6, 15
+HALF_WIDTH = 4.6  # inches
 MOST_VIEWS = 32
 LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "numba", "xarray", "zarr", "holoviews", "matplotlib")
 
@@ -46,11 +48,11 @@ class View:
     caption: str
 
 
-def _svg(figure: Any) -> str:
+def _svg(figure: Any, *size: float) -> str:
     with warnings.catch_warnings():
         # The reader's browser draws the text, with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        text = rendered(figure, "svg").decode()
+        text = rendered(figure, "svg", *size).decode()
     # Every figure numbers its groups from 1, and a page may hold an id only once.
     return re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
 
@@ -59,20 +61,20 @@ def _count(count: int) -> str:
     return f"fewer than {LEAST}" if 0 < count < LEAST else f"{count:,}"
 
 
-def _caption(result: xr.Dataset, names: Sequence[Any], noun: str) -> str:
+def _caption(result: xr.Dataset, noun: str) -> str:
+    """Who is in no panel."""
     sentences = []
-    for name in names:
+    for name in result["class"].values:
         of_class = result.sel({"class": name})
         members = result["members"].values[result["label"].values == name]
-        parts = [
-            f"{_count(int(of_class['with_values']))} of {int(of_class['selected']):,} {noun} have values here"
-        ]
-        if noise := int(of_class["noise"]):
-            parts.append(f"{_count(noise)} are set aside as noise")
-        if small := int(members[members < LEAST].sum()):
-            parts.append(f"{_count(small)} are in groups too small to show")
-        sentences.append(f"{name}: {'; '.join(parts)}.")
-    return " ".join(sentences)
+        absent = {
+            "with no value here": int(of_class["selected"] - of_class["with_values"]),
+            "set aside as noise": int(of_class["noise"]),
+            "in groups too small to show": int(members[members < LEAST].sum()),
+        }
+        if parts := [f"{_count(count)} {why}" for why, count in absent.items() if count]:
+            sentences.append(f"{name}: {', '.join(parts)}.")
+    return " ".join([f"{noun.capitalize()} not shown.", *sentences]) if sentences else ""
 
 
 def _view(focus: Focus, feature: str | Sequence[str], options: dict[str, Any]) -> View:
@@ -82,12 +84,11 @@ def _view(focus: Focus, feature: str | Sequence[str], options: dict[str, Any]) -
         note = "Under half of a class has two values in focus, so this shows all measured values. "
     names, safe = result["feature"].values.tolist(), disclosure.patterns(result)
     figure = patterns(safe) if safe.sizes["cluster"] else message("Too few values to show.")
-    classes = result["class"].values[result["selected"].values > 0]
     return View(
         " and ".join(names),
         [disclosure.sentence(focus, name, result.attrs["stage"]) for name in names],
         _svg(figure),
-        note + _caption(result, classes, display.noun(focus.run.study)),
+        note + _caption(result, display.noun(focus.run.study)),
     )
 
 
@@ -99,13 +100,14 @@ def _settings(run: Run) -> dict[str, str]:
         settings |= {
             "Seed": str(record["seed"]),
             "Folds": str(record.get("folds") or ""),
-            "Epochs trained": str(len(run.history) or ""),
+            "Split": "Each group is kept together" * ("group" in record["design"]),
+            "Epochs trained": display.epochs(run),
             "Hidden size": str(record.get("architecture", {}).get("hidden", "")),
             "Time taken in": display.time_span(run.study, range(inputs["start"], inputs["stop"])),
             "Features taken in": "All"
             if len(inputs["features"]) == cohort.shape[2]
-            else listing(inputs["features"], 50),
-            "Attributes taken in": listing(inputs["static"], 50) or "None",
+            else display.names(inputs["features"], 50),
+            "Attributes taken in": display.names(inputs["static"], 50) or "None",
         }
     versions = {"visfa-gpu": __version__, "Python": platform.python_version()}
     versions |= {name: version(name) for name in LIBRARIES}
@@ -121,6 +123,7 @@ def _script(focus: Focus, expression: str, arguments: dict[str, Any]) -> str:
         focus.run.name.rpartition(", epoch ") if hasattr(focus.run, "epoch") else (focus.run.name, "", "")
     )
     run = f"runs[{name!r}]" + (f".snapshots[{int(epoch) - 1}]" if epoch else "")
+    named = "".join(f", {key}={literal(value)}" for key, value in arguments.items())
     return "\n".join(
         [
             *["import pandas as pd"] * ("pd." in expression),
@@ -128,9 +131,52 @@ def _script(focus: Focus, expression: str, arguments: dict[str, Any]) -> str:
             "",
             f"run = vf.Study.open({Path(folder).name!r}).{run}",
             f"focus = {expression}",
-            f"focus.report('report.html'{''.join(f', {key}={literal(value)}' for key, value in arguments.items())})",
+            f"focus.report('report.html'{named})",
         ]
     )
+
+
+def _is_scored(run: Run) -> bool:
+    return bool(run.model) and np.count_nonzero(Design.read(run.group).scored) >= LEAST
+
+
+def _trust(focus: Focus) -> list[str]:
+    """How far the model, and then its attribution, can be believed."""
+    run, method = focus.run, focus.method.replace("_", " ")
+    if not _is_scored(run):
+        return ["The model is not scored here, so nothing in this report vouches for the attribution."]
+    auroc, effects = run.quality().loc["auroc"], run.faithfulness()
+    own, random = effects.loc[focus.method], effects.loc["random", "effect"]
+    faithful = (
+        f"Replacing the top events by {method} moves the model {own['effect'] / random:.1f} times as far "
+        "as replacing random ones."
+        if own["low"] > random > 0
+        else f"Replacing the top events by {method} does not clearly move the model more than replacing "
+        "random ones, so what follows may not be what it uses."
+    )
+    return [
+        f"The model has an AUROC of {auroc['value']:.2f} ({auroc['low']:.2f} to {auroc['high']:.2f}) on "
+        f"{run.metrics.covers}, where guessing scores 0.5.",
+        faithful,
+    ]
+
+
+def _findings(focus: Focus, ranks: pd.DataFrame, shares: xr.DataArray) -> list[str]:
+    """Where the attribution lies, by feature and in time."""
+    found, top = [], ranks.head(TOP_FEATURES)
+    if "contribution" in ranks and (total := ranks["contribution"].sum()) > 0:
+        leaders = [f"{name} ({size / total:.0%})" for name, size in top["contribution"].items()]
+        found.append(f"The attribution lies most on {display.names(leaders)}.")
+    elif "contribution" not in ranks and top["score"].notna().any():
+        found.append(f"Among the events in focus, the classes differ most in {display.names(top.index)}.")
+    first, last = shortest_window(shares.mean("class").values, 0.5)
+    steps, half = focus._steps[first : last + 1], len(focus._steps) / 2
+    found.append(
+        f"Half of the events in focus fall in {display.time_span(focus.run.study, steps)}."
+        if len(steps) <= 0.8 * half
+        else "The events in focus are spread over the whole time."
+    )
+    return found
 
 
 def _about(focus: Focus, shown: Focus) -> dict[str, Any]:
@@ -138,10 +184,9 @@ def _about(focus: Focus, shown: Focus) -> dict[str, Any]:
     run, study = focus.run, focus.run.study
     attrs, noun = study.cohort.data.attrs, display.noun(study)
     selected = display.class_sizes(study, shown.selected)
-    classes = pd.DataFrame({noun.capitalize(): display.class_sizes(study), "Selected": selected})[
-        selected > 0
-    ]
-    scored = bool(run.model) and np.count_nonzero(Design.read(run.group).scored) >= LEAST
+    sizes = {noun.capitalize(): display.class_sizes(study)}
+    classes = pd.DataFrame(sizes if focus.selected.all() else sizes | {"Selected": selected})[selected > 0]
+    scored = _is_scored(run)
     return {
         "title": attrs.get("title") or "ViSFA report",
         "description": attrs.get("description", ""),
@@ -171,10 +216,12 @@ def report_html(focus: Focus, features: Features | str | None = None, **options:
     shown = disclosure.large_classes(focus)
     ranks = shown.rank()
     views = [_view(shown, feature, options) for feature in features or ranks.index[:TOP_FEATURES]]
-    expression, withheld = disclosure.code(focus)
-    leaders = ", ".join(ranks.index[:TOP_FEATURES])
-    basis = "The attribution lies most on" if "contribution" in ranks else "The classes differ most in"
-    findings = [f"{basis}: {leaders}."] * bool(ranks.iloc[:, 0].notna().any())
+    worded, withheld = disclosure.settings(focus)
+    histogram = shown.histogram()
+    shares = time_shares(histogram)
+    when = timing_panel(shares.where(histogram["in_focus"] >= LEAST), (480, 200), WHEN).figure()
+    # Side by side, at one height.
+    size = (HALF_WIDTH, max(3.1, 1.2 + 0.16 * min(len(ranks), RANKED)))
     page = display.templates().get_template("report.html")
     return page.render(
         signature=SIGNATURE,
@@ -182,11 +229,13 @@ def report_html(focus: Focus, features: Features | str | None = None, **options:
         least=LEAST,
         today=date.today().isoformat(),
         events=display.events_in_focus(focus),
-        findings=[*findings, *dict.fromkeys(sentence for view in views for sentence in view.sentences)],
-        ranking=_svg(ranking(ranks)),
-        grid=_svg(grid(disclosure.grid(shown))),
+        filters=display.filters(worded),
+        findings=[*_findings(shown, ranks, shares), *_trust(focus)],
+        ranking=_svg(ranking(ranks, RANKED), *size),
+        timing=_svg(when, *size),
+        grid=_svg(grid(disclosure.grid(shown, n_features=GRID_FEATURES))),
         views=views,
-        code=_script(focus, expression, ({"features": features} if features else {}) | options),
+        code=_script(focus, worded.code(), ({"features": features} if features else {}) | options),
         withheld=withheld,
         **_about(focus, shown),
     )

@@ -14,12 +14,14 @@ FILTERED_OUT_OPACITY = 0.22
 LEAST_OPACITY = 0.6
 
 
-def _counts(xy: np.ndarray, layer: np.ndarray, layers: int, canvas: datashader.Canvas) -> np.ndarray:
+def _counts(
+    xy: np.ndarray, layer: np.ndarray, layers: int, canvas: datashader.Canvas, device: str
+) -> np.ndarray:
     """(layer, height, width), top row first."""
     categories = pd.Categorical.from_codes(layer, pd.RangeIndex(layers), validate=False)
     x, y = np.asarray(xy, dtype=np.float32).T
     frame = pd.DataFrame({"x": x, "y": y, "layer": categories}, copy=False)
-    if choose("cuml") == "cuda":
+    if choose("cuml", device) == "cuda":
         frame = import_module("cudf").from_pandas(frame)  # It comes with cuML.
     counts = to_host(canvas.points(frame, "x", "y", datashader.by("layer")).data)
     return np.ascontiguousarray(counts[::-1].transpose(2, 0, 1), dtype=np.float32)
@@ -48,14 +50,15 @@ def shade(
     y_range: tuple[float, float],
     width: int,
     height: int,
+    device: str = "auto",
 ) -> np.ndarray:
     """uint8 RGBA (height, width, 4), top row first. Instances that are not `selected` are faint grey.
 
     `codes` are positions in `colours`. The fewer points are in view, the larger each is drawn.
     """
-    layer = (codes if selected is None else np.where(selected, codes, len(colours))).astype(np.int8)
+    layer = (codes if selected is None else np.where(selected, codes, len(colours))).astype(np.int16)
     ranges = [(float(low), float(high)) for low, high in (x_range, y_range)]
-    counts = _counts(xy, layer, len(colours) + 1, datashader.Canvas(width, height, *ranges))
+    counts = _counts(xy, layer, len(colours) + 1, datashader.Canvas(width, height, *ranges), device)
     room = width * height / max(float(counts.sum()), 1.0)
     counts = _as_dots(counts, sum(room > pixels for pixels in (6, 60, 600))).reshape(len(counts), -1)
 

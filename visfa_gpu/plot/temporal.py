@@ -12,7 +12,7 @@ import xarray as xr
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.plot.axes import Axis, Steps, round_ticks, steps_of, with_units, wrapped
 from visfa_gpu.plot.inputs import classes_of, heading, result_of
-from visfa_gpu.plot.panel import FAINT, INK, Panel, message, side_by_side, tint
+from visfa_gpu.plot.panel import FAINT, INK, NOTHING, Panel, message, side_by_side, tint
 from visfa_gpu.summary.contrast import ratio
 
 MOST_COLUMNS = 3
@@ -33,10 +33,14 @@ class Scale:
     most: int
 
     @classmethod
-    def of(cls, band: np.ndarray, counts: np.ndarray) -> "Scale":
-        """From every cluster's `band` (cluster, quantile, time), so that all panels share it."""
+    def of(cls, parts: Sequence[xr.Dataset]) -> "Scale":
+        """From the feature's part of every result, so that all panels share it."""
+        band = np.concatenate([part["band"].values.ravel() for part in parts])
+        counts = np.concatenate(
+            [part["contributing"].broadcast_like(part["band"]).values.ravel() for part in parts]
+        )
         values = band[np.isfinite(band)]
-        steady = band[np.isfinite(band) & (counts[:, None] >= STEADY)]
+        steady = band[np.isfinite(band) & (counts >= STEADY)]
         if len(steady) and (reach := np.ptp(steady)):
             values = values[(values >= steady.min() - reach) & (values <= steady.max() + reach)]
         low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
@@ -84,7 +88,7 @@ def _draw_pattern(panel: Panel, pattern: xr.Dataset, steps: Steps, scale: Scale,
         for level, row in zip(pattern["quantile"].values, band, strict=True)
     }
     ends = (steps.edges[:-1][used], scale.floor, steps.edges[1:][used], scale.count(counts[used]))
-    panel.boxes("Counts", ends, tint(colour, COUNT_STRENGTH), hover)
+    panel.boxes("Counts", ends, tint(colour, COUNT_STRENGTH), hover, joined=True)
 
 
 def _rows(by_class: Sequence[Sequence[int]]) -> list[Sequence[int | None]]:
@@ -106,31 +110,17 @@ def _pattern_title(pattern: xr.Dataset, name: str, number: int | None, width: in
     return f"{title}\nn = {int(pattern['members']):,} ({percent} of the class)"
 
 
-def patterns(
-    patterns: Any, feature: Any = None, other: str | None = None, **options: Any
-) -> hv.Layout | hv.Overlay:
-    """The quantile bands of `focus.patterns(...)`, or of a Focus or a Run with that method's arguments.
-
-    Each cluster has a panel for each feature, largest cluster first, and all share their axes. The bars
-    above a band count the values that it rests on, on a log scale. Steps with no value are gaps.
-    """
-    result = result_of(patterns, "patterns", feature, other, **options)
-    if not {"cluster", "feature", "time"} <= set(result["band"].dims):
-        raise VisfaError(
-            "Select from patterns with lists, as in .sel(cluster=[0]), so that no dimension is lost."
-        )
-    if not result.sizes["cluster"]:
-        return message("No value is in focus.")
+def _pattern_panels(
+    result: xr.Dataset, caption: str, shown: np.ndarray, scales: Sequence[Scale], columns: int
+) -> list[Panel | None]:
+    """Row by row, for the classes `shown`. The first one carries the caption."""
     names, colours = classes_of(result)
     codes = result.indexes["class"].get_indexer(result["label"].values)
-    by_class = {code: np.flatnonzero(codes == code).tolist() for code in np.unique(codes)}
-    rows, steps = _rows(list(by_class.values())), steps_of(result["time"])
-    size = _size(len(rows[0]), 170)
-    by_feature = [result.isel(feature=index) for index in range(result.sizes["feature"])]
-    scales = [Scale.of(part["band"].values, part["contributing"].values) for part in by_feature]
+    by_class = {code: np.flatnonzero(codes == code).tolist() for code in shown}
+    steps, size = steps_of(result["time"]), _size(columns, 130 if caption else 170)
 
     def panel(cluster: int, index: int, first: bool) -> Panel:
-        pattern, code = by_feature[index].isel(cluster=cluster), codes[cluster]
+        pattern, code = result.isel(feature=index, cluster=cluster), codes[cluster]
         number = by_class[code].index(cluster) + 1 if len(by_class[code]) > 1 else None
         y = scales[index].axis(wrapped(with_units(pattern["feature"].item(), pattern["units"].item()), 28))
         title = "" if index else _pattern_title(pattern, names[code], number, size[0] // 7)
@@ -140,16 +130,53 @@ def patterns(
 
     panels = [
         None if cluster is None else panel(cluster, index, all(earlier is None for earlier in row[:column]))
-        for row in rows
-        for index in range(len(by_feature))
+        for row in _rows(list(by_class.values()))
+        for index in range(len(scales))
         for column, cluster in enumerate(row)
+    ] or [Panel(steps.axis, Axis("", (0.0, 1.0), []), size).say(NOTHING), *[None] * (columns - 1)]
+    first = next(filter(None, panels))
+    first.title = f"{wrapped(caption, size[0] // 7, 1)}\n{first.title}".strip()
+    return panels
+
+
+def patterns(
+    patterns: Any, feature: Any = None, other: str | None = None, **options: Any
+) -> hv.Layout | hv.Overlay:
+    """The quantile bands of `focus.patterns(...)`, or of a Focus or a Run with that method's arguments.
+
+    Each cluster has a panel for each feature, largest cluster first, and all share their axes. The bars
+    above a band count the values that it rests on, on a log scale. Steps with no value are gaps.
+    A dict from captions to any of these draws them one under another, to compare stages, epochs or runs.
+    """
+    named = patterns.items() if isinstance(patterns, dict) else [("", patterns)]
+    results = {str(name): result_of(given, "patterns", feature, other, **options) for name, given in named}
+    parts = list(results.values())
+    if not all({"cluster", "feature", "time"} <= set(part["band"].dims) for part in parts):
+        raise VisfaError(
+            "Select from patterns with lists, as in .sel(cluster=[0]), so that no dimension is lost."
+        )
+    if len({(tuple(part["feature"].values), tuple(part["class"].values)) for part in parts}) != 1:
+        raise VisfaError("To compare patterns, give one or more that have the same features and classes.")
+    labels = np.concatenate([part["label"].values for part in parts])
+    if not len(shown := np.flatnonzero(parts[0].indexes["class"].isin(labels))):
+        return message(NOTHING)
+    features, columns = parts[0]["feature"].values, min(len(shown), MOST_COLUMNS)
+    scales = [Scale.of([part.isel(feature=index) for part in parts]) for index in range(len(features))]
+    panels = [
+        panel
+        for caption, result in results.items()
+        for panel in _pattern_panels(result, caption, shown, scales, columns)
     ]
-    key = [("Median", INK), *((name, tint(INK, band[2])) for name, band in reversed(BANDS.items()))]
-    if corner := panels[len(rows[0]) - 1]:
-        corner.key([*key, ("Top bars: values a step (log scale)", "#ffffff")])
-    features = " and ".join(wrapped(name, 40, 1) for name in result["feature"].values)
-    title = f"{features}: {STAGES[result.attrs.get('stage', 'denoised')]}"
-    return side_by_side(panels, len(rows[0]), heading(title, result))
+    corner = next(filter(None, [*reversed(panels[:columns]), *panels]))
+    corner.key([("Median", INK)], line=True)
+    key = [(name, tint(INK, band[2])) for name, band in reversed(BANDS.items())]
+    corner.key([*key, ("Top bars: values a step (log scale)", "#ffffff")])
+    title = " and ".join(wrapped(name, 40, 1) for name in features)
+    if len(stages := {part.attrs.get("stage", "denoised") for part in parts}) == 1:
+        title += f": {STAGES[stages.pop()]}"
+    # One result that is a sample, or no better than chance, is reason enough to say so.
+    attrs = {name: value for part in parts for name, value in part.attrs.items() if value}
+    return side_by_side(panels, columns, heading(title, attrs))
 
 
 def flows(flows: Any, feature: str | None = None, **options: Any) -> hv.Layout | hv.Overlay:
@@ -162,7 +189,7 @@ def flows(flows: Any, feature: str | None = None, **options: Any) -> hv.Layout |
     names, colours = classes_of(result)
     instances, bins = result["instances"].values, int(result["n_bins"])
     if not instances.any():
-        return message("No value is in focus.")
+        return message(NOTHING)
     rows, steps = _rows([[code] for code in np.flatnonzero(instances)]), steps_of(result["time"])
     moves = np.nan_to_num(ratio(result["count"].values[:, :-1], instances[:, None, None, None]))
     events = np.nan_to_num(ratio(result["events"].values, instances[:, None, None]))
@@ -178,7 +205,7 @@ def flows(flows: Any, feature: str | None = None, **options: Any) -> hv.Layout |
         hover = {"Time": steps.names[step], "Value": result["bin_label"].values[level]}
         hover["Instances"] = result["events"].values[code, step, level]
         ends = (steps.edges[step], level - half, steps.edges[step + 1], level + half)
-        made.boxes("Events", ends, tint(colours[code], 0.25), hover)
+        made.boxes("Events", ends, tint(colours[code], 0.25), hover, joined=True)
         step, level, reached = np.nonzero(moves[code])
         widths = 3 * np.sqrt(moves[code, step, level, reached] / (moves.max(initial=0) or 1))
         made.segments(
@@ -190,4 +217,4 @@ def flows(flows: Any, feature: str | None = None, **options: Any) -> hv.Layout |
         None if code is None else panel(code, not column) for row in rows for column, code in enumerate(row)
     ]
     title = f"Moves between steps in focus; the widest line is {100 * moves.max(initial=0):.2g}% of a class"
-    return side_by_side(panels, len(rows[0]), heading(title, result))
+    return side_by_side(panels, len(rows[0]), heading(title, result.attrs))

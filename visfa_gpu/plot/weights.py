@@ -4,16 +4,16 @@ from typing import Any
 
 import holoviews as hv
 import numpy as np
+import xarray as xr
 
 from visfa_gpu.errors import whole_number
 from visfa_gpu.plot.axes import Axis, from_zero, steps_of, wrapped
 from visfa_gpu.plot.inputs import classes_of, heading, result_of
-from visfa_gpu.plot.panel import MUTED, Panel, message, side_by_side, tint
+from visfa_gpu.plot.panel import MUTED, SLATE, Panel, message, side_by_side, tint
 from visfa_gpu.summary.contrast import ratio
 
-# A ranking is about no one class, so it takes none of their colours.
-SLATE = "#3d5368"
-PANEL = (220, 160)
+PANEL = (220, 180)
+WHEN = "When the events in focus fall"
 
 
 def ranking(ranking: Any, n_features: int = 20) -> hv.Overlay:
@@ -38,7 +38,7 @@ def ranking(ranking: Any, n_features: int = 20) -> hv.Overlay:
     title = "Features by importance" + (
         f": top {len(table)} of {len(whole):,}" if len(table) < len(whole) else ""
     )
-    panel = Panel(from_zero(label, longest), names, (480, 24 + 18 * len(table)), heading(title, whole))
+    panel = Panel(from_zero(label, longest), names, (480, 24 + 18 * len(table)), heading(title, whole.attrs))
     hover = {"Feature": table.index.to_numpy(object)}
     hover |= {name.replace("_", " ").capitalize(): table[name].to_numpy() for name in table}
     for column, (_, colour) in series.items():
@@ -46,6 +46,30 @@ def ranking(ranking: Any, n_features: int = 20) -> hv.Overlay:
         panel.boxes(column.title(), ends, colour, None if column == "in_focus" else hover)
     panel.key([entry for entry in series.values() if entry[0]])
     return panel.figure()
+
+
+def time_shares(histogram: xr.Dataset) -> xr.DataArray:
+    """(class, time): the share of a class's events in focus that falls on each step."""
+    counts = histogram["in_focus"]
+    return counts.copy(data=ratio(counts.values, counts.values.sum(axis=1, keepdims=True)))
+
+
+def timing_panel(shares: xr.DataArray, size: tuple[int, int], title: str = "") -> Panel:
+    """NaN leaves a gap."""
+    names, colours = classes_of(shares)
+    steps, percent = steps_of(shares["time"]), 100 * shares.values
+    present = np.flatnonzero(~np.isnan(percent).all(axis=1))
+    panel = Panel(steps.axis, from_zero("Share of a class's events in focus", percent, "%"), size, title)
+    for code in present:
+        panel.line("Timing", np.repeat(steps.edges, 2)[1:-1], np.repeat(percent[code], 2), colours[code])
+    panel.key([(wrapped(names[code], 40, 1), colours[code]) for code in present])
+    return panel if len(present) else panel.say("Too little is in focus.")
+
+
+def timing(histogram: Any) -> hv.Overlay:
+    """When each class's events are in focus, from `focus.histogram()`, a Focus or a Run."""
+    result = result_of(histogram, "histogram")
+    return timing_panel(time_shares(result), (480, 200), heading(WHEN, result.attrs)).figure()
 
 
 def histogram(histogram: Any) -> hv.Layout:
@@ -72,13 +96,7 @@ def histogram(histogram: Any) -> hv.Layout:
     ends = (tenths + 0.5, weights[:-1], tenths + 9.5, np.maximum(weights[1:], weights[:-1] + 0.006))
     by_tenth.boxes("Tenths", ends, MUTED, {"From weight": weights[:-1], "To weight": weights[1:]})
 
-    steps, counts = steps_of(result["time"]), result["in_focus"].values
-    timing = 100 * ratio(counts, counts.sum(axis=1, keepdims=True))
-    by_time = Panel(steps.axis, from_zero("Share of its events in focus", timing, "%"), PANEL)
-    for code in present:
-        by_time.line("Timing", np.repeat(steps.edges, 2)[1:-1], np.repeat(timing[code], 2), colours[code])
     if not len(present):
         by_weight.say("No instance is selected.")
-        by_time.say("No instance is selected.")
-    by_time.key([(wrapped(names[code], 40, 1), colours[code]) for code in present])
-    return side_by_side([by_weight, by_tenth, by_time], 3, heading("The events' weights", result))
+    panels = [by_weight, by_tenth, timing_panel(time_shares(result), PANEL)]
+    return side_by_side(panels, 3, heading("The events' weights", result.attrs))

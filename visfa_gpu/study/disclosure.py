@@ -117,12 +117,16 @@ def _singles_out(column: Column, wanted: Any) -> bool:
     return bool(matched.sum() < LEAST or (identifiers and len(np.unique(codes[matched])) < LEAST))
 
 
-def code(focus: Focus) -> tuple[str, bool]:
-    """`Focus.code` with `...` for each filter that would name instances, and whether there is one."""
+def settings(focus: Focus) -> tuple[Focus, bool]:
+    """A copy fit only for wording, with `...` for each filter that would name instances; and whether any does."""
     where: Any = focus.where
     if isinstance(where, Mapping):
-        withheld = [name for name, wanted in where.items() if _singles_out(focus.run.columns[name], wanted)]
+        withheld = [
+            name
+            for name, wanted in where.items()
+            if name == "instance" or _singles_out(focus.run.columns[name], wanted)
+        ]
         where = {name: _Withheld() if name in withheld else wanted for name, wanted in where.items()}
-        return replace(focus, where=where).code(), bool(withheld)
+        return replace(focus, where=where), bool(withheld)
     hidden: Any = None if where is None else _Withheld()
-    return replace(focus, where=hidden).code(), where is not None
+    return replace(focus, where=hidden), where is not None

@@ -1,6 +1,6 @@
 """Studies, runs and focuses in words and tables, for notebooks and the report. Nothing here reads a tensor."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from visfa_gpu.data import attribute_names
-from visfa_gpu.errors import listing
 from visfa_gpu.study.settings import literal
 
 if TYPE_CHECKING:
@@ -43,10 +42,19 @@ def model_name(run: "Run") -> str:
     return MODELS.get(run.model, run.model) if run.model else "None: the attributions were imported"
 
 
+def epochs(run: "Run") -> str:
+    """For each fold."""
+    history = run.history
+    by_fold = history.groupby("fold").size() if "fold" in history.index.names else [len(history)]
+    return names(filter(None, by_fold))
+
+
 def time_span(study: "Study", steps: range) -> str:
     time = study.cohort.data["time"]
     first, last = time.to_index().astype(str)[[steps[0], steps[-1]]]
-    return f"{len(steps):,} steps, {first} to {last} {time.attrs.get('units', '')}".rstrip()
+    span = f"{len(steps):,} steps, {first} to {last}" if len(steps) > 1 else f"1 step, at {first}"
+    units = time.attrs.get("units", "")
+    return span if units in ("", "steps") else f"{span} {units}"
 
 
 def events_in_focus(focus: "Focus") -> str:
@@ -84,9 +92,13 @@ def faithfulness_table(run: "Run") -> pd.DataFrame:
     return pd.DataFrame(_with_interval(table, "effect", "Effect"), table.index.rename("Events chosen by"))
 
 
+def names(items: Iterable[Any], most: int = MOST_LISTED) -> str:
+    texts = list(map(str, items))
+    return ", ".join(texts[:most]) + f" and {len(texts) - most:,} more" * (len(texts) > most)
+
+
 def _classes(sizes: pd.Series) -> str:
-    named = [f"{name}: {size:,}" for name, size in sizes.head(MOST_LISTED).items()]
-    return ", ".join(named + [f"and {len(sizes) - MOST_LISTED} more"] * (len(sizes) > MOST_LISTED))
+    return names(f"{name}: {size:,}" for name, size in sizes.items())
 
 
 def _card(kind: str, title: str, facts: Mapping[str, str], hint: str, **more: Any) -> str:
@@ -105,8 +117,8 @@ def study_html(study: "Study") -> str:
         "Path": str(study.path),
         noun(study).capitalize(): f"{instances:,} ({_classes(class_sizes(study))})",
         "Time": time_span(study, range(steps)),
-        "Features": f"{features:,}: {listing(cohort.features, MOST_LISTED)}",
-        "Attributes": listing(attribute_names(cohort.data), MOST_LISTED),
+        "Features": f"{features:,}: {names(cohort.features)}",
+        "Attributes": names(attribute_names(cohort.data)),
     }
     rows = [
         (
@@ -130,7 +142,7 @@ def run_html(run: "Run") -> str:
     facts = {
         "Model": model_name(run),
         "Attribution": ", ".join(methods),
-        "Epochs": str(len(run.history) or "") if run.history.index.nlevels == 1 else "",
+        "Epochs": epochs(run),
         "Devices": ", ".join(f"{stage} on {device}" for stage, device in run.devices.items()),
     }
     tables = {f"Quality on {run.metrics.covers}": quality_table(run), "Faithfulness": faithfulness_table(run)}
@@ -138,27 +150,26 @@ def run_html(run: "Run") -> str:
     return _card("Run", run.name, facts, hint, tables=tables, warning=CHANCE * run.no_better_than_chance)
 
 
+def filters(focus: "Focus") -> str:
+    where = focus.where if isinstance(focus.where, Mapping | None) else {"instance": focus.where}
+    parts = [
+        "a chosen set" if name == "instance" else f"{name} = {literal(value)}"
+        for name, value in (where or {}).items()
+    ]
+    return "; ".join(parts + ["a lasso"] * bool(focus.lasso))
+
+
 def focus_html(focus: "Focus") -> str:
     run, selected = focus.run, focus.selected
-    where = (
-        [f"{name} = {literal(value)}" for name, value in focus.where.items()]
-        if isinstance(focus.where, Mapping)
-        else []
-    )
-    filters = [
-        *where,
-        *["a boolean array"] * isinstance(focus.where, np.ndarray),
-        *["a lasso"] * bool(focus.lasso),
-    ]
     facts = {
         "Events": events_in_focus(focus),
         "Time": time_span(run.study, focus._steps),
         noun(run.study).capitalize(): f"{selected.sum():,} of {len(selected):,} "
         f"({_classes(class_sizes(run.study, selected))})",
-        "Filters": "; ".join(filters),
+        "Filters": filters(focus),
     }
-    # With an array, the code would list every id.
-    code = "" if isinstance(focus.where, np.ndarray) else focus.code()
+    # With a chosen set, the code would list every id.
+    code = "" if "instance" in focus._filters else focus.code()
     hint = "Summarise it with rank(), grid(), patterns(feature) or report(path)."
     return _card(
         "Focus", f"on {run.name}", facts, hint, code=code, warning=CHANCE * run.no_better_than_chance

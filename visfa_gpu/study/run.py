@@ -9,6 +9,7 @@ import xarray as xr
 
 from visfa_gpu.data.tensor import DIMS
 from visfa_gpu.errors import VisfaError, unknown
+from visfa_gpu.study import display
 from visfa_gpu.study.design import Design
 from visfa_gpu.study.exploring import Explorable
 from visfa_gpu.study.group import Group
@@ -251,6 +252,9 @@ class Run(Explorable):
             return f"<Run {self.name!r}: imported attributions>"
         verdict = ", no better than chance" if self.no_better_than_chance else ""
         return f"<Run {self.name!r}: {self.model}, AUROC {self.metrics['auroc']:.3f} on {self.metrics.covers}{verdict}>"
+
+    def _repr_html_(self) -> str:
+        return display.run_html(self)
 
 
 class Snapshot(Run):

@@ -11,7 +11,7 @@ import xarray as xr
 from visfa_gpu.blocks import Source
 from visfa_gpu.device import choose
 from visfa_gpu.errors import VisfaError, unknown
-from visfa_gpu.study import store
+from visfa_gpu.study import display, store
 from visfa_gpu.study.cohort import Cohort
 from visfa_gpu.study.group import Group
 from visfa_gpu.study.run import Run
@@ -103,6 +103,7 @@ class Study:
         integrated_gradients: bool | int = False,
         epochs: int = 60,
         hidden: int = 32,
+        on_epoch: Callable[[dict[str, float]], object] | None = None,
     ) -> Run:
         """Train a network, and store its predictions and attributions for every instance as a new run.
 
@@ -120,6 +121,7 @@ class Study:
         integrated_gradients : add that slower method. A number is its steps
         epochs : the most to train for; it stops when the validation loss does not fall
         hidden : the size of a recurrent state
+        on_epoch : is called with each epoch's row of `Run.history`, as a dict. If it raises, no run is left
         """
         from visfa_gpu.study.training import Request, train
 
@@ -136,6 +138,7 @@ class Study:
             integrated_gradients,
             epochs,
             hidden,
+            on_epoch,
         )
         added = train(self.cohort, self.device, request)
         return self.runs[added]
@@ -203,3 +206,6 @@ class Study:
     def __repr__(self) -> str:
         shape = " x ".join(f"{size:,}" for size in self.cohort.shape)
         return f"<Study {self.path}: {shape} (instance x time x feature), runs {list(self.runs)}>"
+
+    def _repr_html_(self) -> str:
+        return display.study_html(self)
