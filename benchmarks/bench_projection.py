@@ -1,17 +1,20 @@
 """The projection of a million instances, beside openTSNE."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.harness import Row, measure
-from visfa_gpu.blocks import Source, block_rows
+import visfa_gpu as vf
+from benchmarks.cohorts import attributed
+from benchmarks.harness import Row, Timing, measure
 from visfa_gpu.device import cores
-from visfa_gpu.summary.projection import SAMPLE_ROWS, project
+from visfa_gpu.summary.projection import SAMPLE_ROWS
 
-# The peer's transform is linear in the rows, so it is timed on this many and scaled.
-SLICE = 40_000
+# The peer's transform is timed on these two slices, and the line through them is extended.
+SMALL_SLICE, SLICE = 2_000, 60_000
 NEIGHBOURS = 15
 
 
@@ -31,24 +34,32 @@ def recall(values: np.ndarray, points: np.ndarray) -> float:
     return float(np.mean(np.any(true[:, :, None] == shown[:, None], axis=2)))
 
 
-def ours(values: np.ndarray) -> np.ndarray:
-    return project(Source({"rows": values}, block_rows(values.shape[1])), "rows")
+def ours(values: np.ndarray) -> Timing:
+    """`run.projection()`, from the study on disk to the picture stored in it."""
+    with TemporaryDirectory() as folder:
+        data = vf.from_arrays(values[..., None], np.arange(len(values)) % 2)
+        run = attributed(Path(folder, "study.zarr"), data)
+        return measure(lambda: run.projection().values, repeats=0)
 
 
 def compared(count: int, target: float | None = None) -> Row:
     from openTSNE import TSNE
 
     values = representations(count)
-    first = measure(lambda: ours(values[: SAMPLE_ROWS // 5]), repeats=0).first
-    mine = measure(lambda: ours(values), repeats=0)
-    # Its Barnes-Hut gradient is the quicker one at these sizes.
+    first = ours(values[:2000]).first
+    mine = ours(values)
+    # The peer is quickest when it fits by Barnes-Hut and transforms by interpolation.
     peer = TSNE(n_jobs=cores(), negative_gradient_method="bh", random_state=0)
     fit = measure(lambda: peer.fit(values[:SAMPLE_ROWS]), repeats=0)
     seconds, points, judged, note = fit.best, np.asarray(fit.result), slice(count), ""
     if count > SAMPLE_ROWS:
         judged = slice(SAMPLE_ROWS, SAMPLE_ROWS + SLICE)
+        fit.result.gradient_descent_params["negative_gradient_method"] = "fft"
+        few = measure(lambda: fit.result.transform(values[judged][:SMALL_SLICE]), repeats=0)
         placed = measure(lambda: fit.result.transform(values[judged]), repeats=0)
-        seconds, points = seconds + placed.best * (count - SAMPLE_ROWS) / SLICE, np.asarray(placed.result)
+        each = (placed.best - few.best) / (SLICE - SMALL_SLICE)
+        seconds += placed.best + each * (count - SAMPLE_ROWS - SLICE)
+        points = np.asarray(placed.result)
         note = f"; the peer's transform is timed on {SLICE:,} rows and scaled, and recall is among those"
     kept, peer_kept = recall(values[judged], mine.result[judged]), recall(values[judged], points)
     return Row(

@@ -23,7 +23,7 @@ class Clusters:
 
     def place(self, values: Array, mask: Array) -> tuple[Array, Array]:
         """Each row's likeliest cluster, and its misfit there in standard errors."""
-        xp, (count, steps), rank = namespace(values), self.means.shape, self.loadings.shape[1]
+        xp, steps, rank = namespace(values), self.means.shape[1], self.loadings.shape[1]
         weighted = self.loadings.T / self.noise
 
         def summed(weights: np.ndarray, cells: Array) -> Array:

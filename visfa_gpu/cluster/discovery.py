@@ -20,8 +20,7 @@ def discover(
     wanted: int | None,
     linkage: str,
     rng: np.random.Generator,
-) -> tuple[Clusters, np.ndarray]:
-    """The clusters, and the sample's own labels, which are -1 for the rows left out of the fit."""
+) -> Clusters:
     # A split that is asked for needs some direction, be it only noise.
     least_rank = 0 if wanted in (None, 1) else 2
     values, widths = tamed(scaled, seen, channels)
@@ -53,9 +52,7 @@ def discover(
     log_shares = np.zeros(len(members)) if forced else np.log(members.mean(axis=1))
     timing = _timing(members, mask)
     mixture = fit_mixture(evidence, labels, 1 if forced else 4, log_shares[:, None] + timing @ mask.T)
-    of_sample = np.full(len(kept), -1)
-    of_sample[kept] = labels
-    return _in_values(factors, mixture.centres, mixture.spread, log_shares, timing), of_sample
+    return _in_values(factors, mixture.centres, mixture.spread, log_shares, timing)
 
 
 def _timing(members: np.ndarray, mask: np.ndarray) -> np.ndarray:

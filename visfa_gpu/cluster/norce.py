@@ -88,10 +88,10 @@ class NoRCE(ClusterMixin, BaseEstimator):
             scaling = Scaling.fit(sample, self.channels)
             with one_blas_thread():
                 if self.method == "paper":
-                    clusters, own, elbow = as_published(*scaling(sample), wanted, self.linkage, rng)
+                    clusters, elbow = as_published(*scaling(sample), wanted, self.linkage, rng)
                     share = elbow if share is None else share
                 else:
-                    clusters, own = discover(*scaling(sample), self.channels, wanted, self.linkage, rng)
+                    clusters = discover(*scaling(sample), self.channels, wanted, self.linkage, rng)
                 labels, misfit = assign(rows, scaling, clusters)
             labels[~valued] = -1
             if share is None:

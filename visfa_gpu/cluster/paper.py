@@ -16,8 +16,8 @@ REFERENCES = 3
 
 def as_published(
     scaled: np.ndarray, seen: np.ndarray, wanted: int | None, method: str, rng: np.random.Generator
-) -> tuple[Clusters, np.ndarray, float]:
-    """The clusters, the sample's own labels (-1 where it has none), and the share of rows that is noise."""
+) -> tuple[Clusters, float]:
+    """The clusters, and the share of rows that is noise."""
     rows = np.where(seen > 0, scaled, np.nan)
     size = max(FEWEST_SAMPLED, 2 * (wanted or 0), round(SAMPLED_SHARE * len(rows)))
     sample, weights = stratified_sample(rows, size, rng, method=method, device="cpu")
@@ -34,12 +34,10 @@ def as_published(
         references = [rng.choice(pool, len(kept), replace=False) for _ in range(REFERENCES)]
         expected = [dispersions(part, linkage(rows[part], method, device="cpu")) for part in references]
         wanted = counts[np.argmax(np.mean(expected, axis=0) - dispersions(kept, tree))]
-    labels = np.full(len(rows), -1)
-    labels[kept] = cut(tree, wanted)
-    means, variance = _fit(scaled[kept], seen[kept], labels[kept])
+    means, variance = _fit(scaled[kept], seen[kept], cut(tree, wanted))
     steps = means.shape[1]
     nearest_mean = Clusters(means, np.zeros((steps, 1)), np.full(steps, variance), 0 * means[:, 0], 0 * means)
-    return nearest_mean, labels, float(weights[outlying].sum() / weights.sum())
+    return nearest_mean, float(weights[outlying].sum() / weights.sum())
 
 
 def _past_the_elbow(tree: np.ndarray) -> np.ndarray:

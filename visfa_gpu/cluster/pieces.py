@@ -50,7 +50,7 @@ def fit_mixture(
         shifts = ((centres @ inverse) @ uncertainty.reshape(rank, -1)).reshape(-1, rank, count)
         offsets = (own + shifts - centres[..., None]) * np.sqrt(membership)[:, None]
         spread = np.sum(offsets @ offsets.transpose(0, 2, 1), axis=0) / count + uncertainty.mean(axis=2)
-        spread += (LEAST_SPREAD + np.trace(spread) / rank * rank / count) * np.eye(rank)
+        spread += (LEAST_SPREAD + np.trace(spread) / count) * np.eye(rank)
 
         inverse = np.linalg.inv(spread)
         uncertainty = evidence.uncertainty(inverse)
@@ -138,12 +138,7 @@ def _bridged(crossings: np.ndarray, gaps: np.ndarray, one: list[int], other: lis
             usual.append(np.average(density[np.ix_(part, part)], weights=inner))
     across = np.ix_(one, other)
     densest = np.max(density[across] * (crossings[across] >= FEWEST_CROSSINGS))
-    if DEBUG and usual:
-        print(len(one), len(other), round(densest / np.mean(usual), 2), end="; ")
     return bool(usual) and bool(densest >= BRIDGE * np.mean(usual))
-
-
-DEBUG = False
 
 
 def _along_the_line(mixture: Mixture, evidence: Evidence, one: list[int], other: list[int]) -> np.ndarray:

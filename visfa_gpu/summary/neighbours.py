@@ -1,15 +1,56 @@
-"""The exact nearest neighbours of any number of rows among a sample."""
+"""The nearest neighbours of any number of rows among a sample."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from visfa_gpu.device import Array, in_parallel, is_host, like, namespace, smallest_k
+from visfa_gpu.device import Array, in_parallel, is_host, like, namespace, scatter_add, smallest_k, to_host
 from visfa_gpu.device.jit import cpu_kernel
 from visfa_gpu.device.threads import one_blas_thread
 
 # Distances worked on at once: on the CPU they should stay in cache, and on the GPU keep every core busy.
-CPU_ROWS, CPU_COLUMNS = 256, 512
+CPU_ROWS, CPU_COLUMNS = 128, 1024
 GPU_CELLS = 2**26
-_RUN = 32
+REGIONS, CANDIDATES = 96, 1024
+_RUN = 16
+
+
+@dataclass(frozen=True)
+class Regions:
+    """A quicker search, nearly exact: a row is compared only with the sampled rows around its region."""
+
+    sample: np.ndarray
+    centres: np.ndarray
+    candidates: np.ndarray  # (region, candidate): positions in the sample
+
+    @classmethod
+    def of(cls, sample: np.ndarray) -> "Regions":
+        """The sample is in random order."""
+        centres = sample[: REGIONS if len(sample) > CANDIDATES else 1]
+        for _ in range(3):
+            region = nearest(sample, centres, 1)[1][:, 0]
+            sums = scatter_add(region, sample, len(centres)) + centres
+            centres = (sums / (np.bincount(region, minlength=len(centres))[:, None] + 1)).astype(np.float32)
+        # Near a region is near its centre, compared with the nearest centre. Outlying rows then count too.
+        squares = np.sum(centres**2, axis=1)[:, None] - 2 * centres @ sample.T
+        return cls(
+            sample, centres, smallest_k(squares - squares.min(axis=0), min(CANDIDATES, len(sample)))[1]
+        )
+
+    def nearest(self, rows: Array, count: int) -> tuple[Array, Array]:
+        xp, region = namespace(rows), to_host(nearest(rows, self.centres, 1)[1])[:, 0]
+        order, sizes = np.argsort(region.astype(np.uint8), kind="stable"), np.bincount(region)
+        grouped, stops, parts = xp.take(rows, like(order, rows), axis=0), np.cumsum(sizes).tolist(), []
+        for number in np.flatnonzero(sizes):
+            own, candidates = (
+                slice(stops[number] - int(sizes[number]), stops[number]),
+                self.candidates[number],
+            )
+            squares, found = nearest(grouped[own, :], self.sample[candidates], count)
+            parts.append((squares, xp.take(like(candidates, rows), xp.reshape(found, (-1,)))))
+        back = like(np.argsort(order), rows)
+        squares, positions = (xp.reshape(xp.concat(part), (-1, count)) for part in zip(*parts, strict=True))
+        return xp.take(squares, back, axis=0), xp.take(positions, back, axis=0)
 
 
 def nearest(rows: Array, sample: np.ndarray, count: int) -> tuple[Array, Array]:
@@ -35,13 +76,14 @@ def _on_cpu(left: np.ndarray, right: np.ndarray, count: int) -> tuple[np.ndarray
     panels = [np.ascontiguousarray(right[:, side : side + CPU_COLUMNS]) for side in sides]
 
     def share(start: int, stop: int) -> None:
-        for top in range(start, stop, CPU_ROWS):
-            part = slice(top, min(stop, top + CPU_ROWS))
+        for top in range(start * CPU_ROWS, stop * CPU_ROWS, CPU_ROWS):
+            part = slice(top, top + CPU_ROWS)
             for side, panel in zip(sides, panels, strict=True):
                 _keep_least(left[part] @ panel, side, least[part], positions[part])
 
     with one_blas_thread():
-        in_parallel(share, len(left), CPU_ROWS)
+        # Whole tiles, since BLAS rounds by a tile's shape and the picture must not depend on the cores.
+        in_parallel(share, -(-len(left) // CPU_ROWS), least=8)
     return least, positions
 
 

@@ -43,7 +43,7 @@ class Components:
     def __call__(self, rows: Array) -> Array:
         """Float32 (row, component). A gap counts as its column's mean."""
         xp = namespace(rows)
-        flat = xp.astype(xp.reshape(rows, (rows.shape[0], -1)), xp.float32, copy=False)
+        flat = xp.astype(xp.reshape(rows, (rows.shape[0], len(self.centre))), xp.float32, copy=False)
         centred = xp.minimum(xp.maximum(flat, like(self.low, rows)), like(self.high, rows))
         centred -= like(self.centre, rows)
         return xp.where(centred == centred, centred, 0.0) @ like(self.axes, rows)

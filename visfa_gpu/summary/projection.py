@@ -1,12 +1,13 @@
 """Two coordinates for each instance: fitted on a sample, then given to every block."""
 
 import math
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
-from visfa_gpu.blocks import Block, Derived, Source, map_blocks, take_rows
-from visfa_gpu.device import Array, to_host
+from visfa_gpu.blocks import Block, Source, map_blocks, take_rows
+from visfa_gpu.device import Array, like, namespace, to_host
+from visfa_gpu.device.threads import one_blas_thread
 from visfa_gpu.summary.principal import Components
 
 SAMPLE_ROWS = 10_000
@@ -16,6 +17,7 @@ MOST_CELLS = 2**23
 FEWEST_ROWS_FOR_COMPONENTS = 200
 
 
+@one_blas_thread()
 def project(source: Source, name: str, method: str = "tsne", seed: int = 0) -> np.ndarray:
     """Float32 (instances, 2) coordinates, by "tsne" or "pca", of the rows of the array `name`."""
     source, rng = source.only(name), np.random.default_rng(seed)
@@ -23,18 +25,24 @@ def project(source: Source, name: str, method: str = "tsne", seed: int = 0) -> n
     fitting = max(FEWEST_ROWS_FOR_COMPONENTS, MOST_CELLS // math.prod(source.arrays[name].shape[1:]))
     sample = to_host(take_rows(source, np.sort(drawn[:fitting]), label="Sampling")[name])
     components = Components.fit(sample, 2 if method == "pca" else COMPONENTS, rng)
-    shape = (len(source), components.axes.shape[1])
-    reduced = source.plus(reduced=Derived(partial(_reduce, components, name), source, shape)).only("reduced")
-    if method == "pca":
-        return np.concatenate(list(map_blocks(_as_they_are, reduced, label="Projecting", concurrent=True)))
 
-    from visfa_gpu.summary.tsne import embed  # The first picture must not wait for Numba.
+    def reduce(block: Block) -> Array:
+        return components(block[name])
+
+    if method == "pca":
+        return _for_all(reduce, source)
+
+    # The first picture must not wait for Numba.
+    from visfa_gpu.summary.neighbours import Regions
+    from visfa_gpu.summary.tsne import embed, place
 
     picked = np.sort(drawn)
-    if len(sample) == len(picked):
-        sample = components(sample)
-    else:
-        sample = to_host(take_rows(reduced, picked, label="Sampling")["reduced"])
+
+    def reduce_picked(block: Block) -> Array:
+        rows, inside = block[name], picked[(picked >= block.start) & (picked < block.stop)] - block.start
+        return components(namespace(rows).take(rows, like(inside, rows), axis=0))
+
+    sample = components(sample) if len(sample) == len(picked) else _for_all(reduce_picked, source)
     # Equal rows would fill each other's neighbourhoods. They share one point.
     distinct, which = np.unique(sample, axis=0, return_inverse=True)
     order = rng.permutation(len(distinct))  # The search for neighbours is slowest on sorted rows.
@@ -42,21 +50,12 @@ def project(source: Source, name: str, method: str = "tsne", seed: int = 0) -> n
     picture = embed(distinct, seed)
     if len(picked) == len(source):
         return picture[which]
-    placed = map_blocks(partial(_place, distinct, picture), reduced, label="Projecting", concurrent=True)
-    points = np.concatenate(list(placed))
+    regions = Regions.of(distinct)
+    points = _for_all(lambda block: place(reduce(block), regions, picture), source)
     points[picked] = picture[which]
     return points
 
 
-def _reduce(components: Components, name: str, block: Block) -> Array:
-    return components(block[name])
-
-
-def _as_they_are(block: Block) -> np.ndarray:
-    return to_host(block["reduced"])
-
-
-def _place(sample: np.ndarray, picture: np.ndarray, block: Block) -> np.ndarray:
-    from visfa_gpu.summary.tsne import place
-
-    return to_host(place(block["reduced"], sample, picture))
+def _for_all(function: Callable[[Block], Array], source: Source) -> np.ndarray:
+    parts = map_blocks(lambda block: to_host(function(block)), source, label="Projecting", concurrent=True)
+    return np.concatenate(list(parts))
