@@ -18,6 +18,7 @@ from visfa_gpu.models.scaling import events_of, robust_mean
 
 LENGTH_NAMES = ("length", "lengths")
 WIDEST_REPRESENTATION = 1024
+_RESHAPING = ("View", "Reshape", "UnsafeView", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone", "ToCopy")
 _FILL = "Pass preprocess= to scale and fill them as in training, such as preprocess=torch.nan_to_num."
 
 
@@ -62,6 +63,24 @@ def _static_arguments(arguments: list[str], static: Sequence[str]) -> dict[str, 
     return {"static" if "static" in free else free[0]: slice(None)}
 
 
+def _are_probabilities(result: Tensor) -> bool:
+    """Whether the last arithmetic behind `result` is a sigmoid or a softmax."""
+    step: Any = result.grad_fn
+    while step is not None and step.name().startswith(_RESHAPING):
+        step = step.next_functions[0][0]
+    return step is not None and step.name().startswith(("SigmoidBackward", "SoftmaxBackward"))
+
+
+@contextmanager
+def _cudnn(allowed: bool) -> Iterator[None]:
+    before = torch.backends.cudnn.enabled
+    torch.backends.cudnn.enabled = before and allowed
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = before
+
+
 @contextmanager
 def _blaming(what: str, value: Tensor) -> Iterator[None]:
     try:
@@ -100,6 +119,12 @@ class OwnModule:
         for part in (self._module, self._preprocess):
             if isinstance(part, nn.Module):
                 freeze(part)
+        # A recurrent layer that `freeze` had to leave in eval mode has a backward pass only without cuDNN.
+        self._suits_cudnn = not any(
+            isinstance(layer, torch.jit.ScriptModule)
+            or (isinstance(layer, nn.RNNBase) and not layer.training)
+            for layer in self._module.modules()
+        )
         weights = (each for each in chain(module.parameters(), module.buffers()) if each.is_floating_point())
         weight = next(weights, torch.empty(0, dtype=torch.float32))
         self.device, self._dtype = weight.device, weight.dtype
@@ -120,6 +145,19 @@ class OwnModule:
         )
         means = [robust_mean(column) for column in events_of(to_array(values), to_array(sample.length))]
         self._baseline = torch.from_numpy(np.array(means, np.float32)).to(self.device)
+
+    def check_independence(self, batch: Batch) -> None:
+        """Refuse a module whose answer for one instance depends on the others in its batch."""
+        row = len(batch.length) // 2
+        with gradients_on():
+            point = self.encode(batch).inputs[0].detach().clone().requires_grad_()
+            (gradient,) = torch.autograd.grad(self._finish(batch, point).logits[row].diff().sum(), point)
+        gradient[row] = 0
+        if self._after_preprocess and gradient.nan_to_num().any():
+            raise VisfaError(
+                "The module's logits for one instance depend on the other instances in its batch. It gets "
+                "(batch, time, feature): check batch_first=True on its recurrent and Transformer layers."
+            )
 
     def _prepared(self, value: Tensor, batch: Batch) -> Tensor:
         if self._preprocess is None:
@@ -146,7 +184,7 @@ class OwnModule:
         with gradients_on():
             point = point if point.requires_grad else point.clone().requires_grad_()
             value = point.clone() if self._after_preprocess else self._prepared(point, batch)
-            with _blaming("The module", value), self._linear_inputs() as seen:
+            with _blaming("The module", value), self._linear_inputs() as seen, _cudnn(self._suits_cudnn):
                 result = self._module(value.to(self._dtype), **lengths, **static)
             first, attention = (
                 (*result, None, None)[:2] if isinstance(result, tuple | list) else (result, None)
@@ -176,8 +214,9 @@ class OwnModule:
             shapes += [(count, 1), (count,), *([()] if count == 1 else [])]  # type: ignore[list-item]
         if not isinstance(logits, Tensor) or logits.shape not in shapes:
             got = f"the shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else type(logits).__name__
+            wanted = f"(batch, {classes})" + " or (batch,)" * (classes == 2)
             raise VisfaError(
-                f"The module must return logits of shape (batch, {classes}){', or (batch,)' * (classes == 2)}, "
+                f"The module must return logits of shape {wanted}, "
                 f"or (logits, attention). For a batch of {count} it returned {got}."
             )
         if not logits.isfinite().all():
@@ -190,6 +229,11 @@ class OwnModule:
             raise VisfaError(
                 "The module's logits have no gradient. It and preprocess must be torch code without "
                 "detach(), no_grad() or NumPy. Otherwise compute attributions and use add_attributions."
+            )
+        if _are_probabilities(logits):
+            raise VisfaError(
+                "The module returns probabilities, and its logits are needed. Leave out its last sigmoid "
+                "or softmax."
             )
         logits = logits.float().reshape(count, -1)
         if logits.shape[1] == 1:

@@ -12,6 +12,7 @@ TRAIN, VALIDATION, TEST, UNKNOWN = range(4)
 TEST_SHARE = 0.2
 # Of what the test leaves.
 VALIDATION_SHARE = 0.15
+BLOCKS_TO_MIX = 32
 
 
 def _strata(label: np.ndarray, group: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
@@ -69,15 +70,32 @@ def split(
     return parts
 
 
+def _in_first_blocks(rows: np.ndarray, turn: np.ndarray, count: int) -> np.ndarray:
+    """The rows of the blocks whose `turn` comes first: enough blocks to mix, and to hold `count` rows."""
+    sizes = np.bincount(turn)
+    mixed = np.flatnonzero(sizes)[:BLOCKS_TO_MIX][-1]
+    return rows[turn <= max(mixed, np.searchsorted(sizes.cumsum(), count))]
+
+
 def balanced_sample(
-    rows: np.ndarray, label: np.ndarray, size: int, rng: np.random.Generator
+    rows: np.ndarray, label: np.ndarray, size: int, rng: np.random.Generator, block_rows: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """At most about `size` of `rows`, rising, as evenly by class as they allow; and how many each stands for."""
+    """About `size` of `rows`, rising, as evenly by class as they allow; and how many each stands for.
+
+    With `block_rows` they come from a few random blocks, so that reading them takes no longer in a
+    larger source.
+    """
     labels = label[rows]
     counts = np.bincount(labels)
     quota = np.zeros_like(counts)
     for done, index in enumerate(counts.argsort(kind="stable")):
         quota[index] = min(counts[index], max(1, (size - quota.sum()) // (len(counts) - done)))
-    drawn = [rng.choice(rows[labels == index], n, replace=False) for index, n in enumerate(quota) if n]
+    block_rows = block_rows or len(label)
+    turns = rng.permutation(-(-len(label) // block_rows))
+    drawn = []
+    for index in np.flatnonzero(quota):
+        members = rows[labels == index]
+        near = _in_first_blocks(members, turns[members // block_rows], quota[index])
+        drawn.append(rng.choice(near, quota[index], replace=False))
     chosen = np.sort(np.concatenate(drawn))
     return chosen, (counts / np.maximum(quota, 1))[label[chosen]]

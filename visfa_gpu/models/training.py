@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -59,8 +59,9 @@ class _Sample(NamedTuple):
 def _draw(
     source: Source, rows: np.ndarray, size: int, rng: np.random.Generator, device: torch.device
 ) -> _Sample:
-    """Rows from all over the source, so that its order does not matter."""
-    chosen, weight = balanced_sample(rows, np.asarray(source.arrays["label"]), size, rng)
+    """Rows of every class from blocks all over the source, so that its order does not matter."""
+    labels = np.asarray(source.arrays["label"])
+    chosen, weight = balanced_sample(rows, labels, size, rng, source.rows_per_block)
     arrays = take_rows(source, chosen).arrays
     label = arrays["label"].astype(np.int64)
     counts = np.bincount(label)
@@ -154,6 +155,7 @@ def train(
     device: str = "cpu",
     snapshots: bool = False,
     label: str | None = None,
+    on_epoch: Callable[[dict[str, float]], object] | None = None,
 ) -> Training:
     """Fit to the rows that `part` marks TRAIN, and stop and calibrate by those it marks VALIDATION.
 
@@ -182,6 +184,8 @@ def train(
             training.history.append({"epoch": epoch, "loss": loss, **scores})
             if snapshots:
                 training.snapshots.append(calibrated)
+            if on_epoch is not None:
+                on_epoch(dict(training.history[-1]))
             advance(1, f"validation AUROC {scores['auroc']:.3f}")
             if scores["validation_loss"] < best:
                 training.network, best = calibrated, scores["validation_loss"]

@@ -11,7 +11,7 @@ from visfa_gpu.blocks import take_rows
 from visfa_gpu.errors import VisfaError, listing
 from visfa_gpu.models import splits
 from visfa_gpu.models.attribution import Panel
-from visfa_gpu.models.classifier import as_batch
+from visfa_gpu.models.classifier import as_batch, batches
 from visfa_gpu.models.own_module import OwnModule
 from visfa_gpu.models.quality import better_order
 from visfa_gpu.study.aligning import aligned
@@ -104,7 +104,9 @@ def add_model(
         size = min(count, max(32, BASELINE_CELLS // inputs.cells))
         rows = np.sort(np.random.default_rng(SEED).choice(count, size, replace=False))
         with running(panel):
-            model.fit_baseline(as_batch(take_rows(inputs.source(cohort), rows).arrays, model.device))
+            sample = as_batch(take_rows(inputs.source(cohort), rows).arrays, model.device)
+            model.fit_baseline(sample)
+            model.check_independence(next(batches(model, sample))[1])
         writer.record.update(model="module", module=type(module).__name__, covers=covers)
         _check_order(explain(writer, cohort, inputs, panel, Design(split), SEED, steps), cohort, columns)
     announce(writer.name, writer.record)

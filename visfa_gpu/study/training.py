@@ -1,6 +1,8 @@
 """Training one of our networks on a study, and loading it again."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,7 @@ class Request:
     integrated_gradients: bool | int
     epochs: int
     hidden: int
+    on_epoch: Callable[[dict[str, float]], object] | None
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, str) or self.model not in KINDS:
@@ -57,6 +60,8 @@ class Request:
             raise VisfaError(f"hidden is {self.hidden:,}; the limit is {MOST_HIDDEN:,}.")
         if self.folds is not None and whole_number("folds", self.folds, 2) > MOST_FOLDS:
             raise VisfaError(f"folds is {self.folds:,}; the limit is {MOST_FOLDS}.")
+        if self.on_epoch is not None and not callable(self.on_epoch):
+            raise VisfaError(f"on_epoch must be a function, not {type(self.on_epoch).__name__}.")
         if self.folds and self.snapshots:
             raise VisfaError("snapshots follow one model through its epochs. Leave out folds or snapshots.")
 
@@ -126,7 +131,14 @@ def train(cohort: Cohort, device: str, request: Request) -> str:
     sizes = (inputs.stop - inputs.start, len(inputs.features), len(cohort.classes))
     architecture = Architecture(request.model, *sizes, levels, int(request.hidden))
     with new_run(cohort.root, request.name, request.model) as writer:
-        networks, history, source = [], [], inputs.source(cohort)
+        networks, source = [], inputs.source(cohort)
+        history: list[dict[str, float]] = []
+
+        def record(fold: int, row: dict[str, float]) -> None:
+            history.append({"fold": fold + 1, **row} if folds else row)
+            if request.on_epoch is not None:
+                request.on_epoch(dict(history[-1]))
+
         for fold, (part, name) in enumerate(zip(parts, _weight_names(folds), strict=True)):
             trained = training.train(
                 source,
@@ -137,10 +149,10 @@ def train(cohort: Cohort, device: str, request: Request) -> str:
                 device=place,
                 snapshots=request.snapshots,
                 label=f"Training fold {fold + 1} of {folds}" if folds else "Training",
+                on_epoch=partial(record, fold),
             )
             networks.append(trained.network)
             _save(writer, name, trained.network)
-            history += [{"fold": fold + 1, **row} if folds else row for row in trained.history]
             for epoch, snapshot in enumerate(trained.snapshots, 1):
                 _save(writer, f"epoch-{epoch}", snapshot)
         held_out = f"{np.count_nonzero(design.scored):,}"
