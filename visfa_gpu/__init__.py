@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from visfa_gpu.study import Study as Study
     from visfa_gpu.widgets.dashboard import explore as explore
     from visfa_gpu.widgets.gng import VisualGNG as VisualGNG
+    from visfa_gpu.widgets.start import start as start
 
 __version__ = "0.1.0"
 
@@ -40,6 +41,7 @@ _HOMES = {
     "Study": "study",
     "explore": "widgets.dashboard",
     "VisualGNG": "widgets.gng",
+    "start": "widgets.start",
 }
 
 __all__ = ["VisfaError", *_FOLDERS, *_HOMES]  # noqa: PLE0604, RUF100

@@ -1,61 +1,48 @@
 """Commands that serve a study in the browser: serve and demo."""
 
-import os
-from contextlib import suppress
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from visfa_gpu import __version__
-from visfa_gpu.cli.options import Browser, Host, MaxKernels, Port, Prefix, RunName, Scheduler, StudyPath
-from visfa_gpu.errors import VisfaError, unknown
-
-DEMOS = {"cohort": 2_000, "million": 1_000_000}
+from visfa_gpu.cli.options import Browser, Host, MaxKernels, Port, Prefix, RunName, Scheduler
+from visfa_gpu.errors import VisfaError
 
 
 def serve(
-    study: StudyPath,
+    study: Annotated[
+        str | None,
+        typer.Argument(metavar="[STUDY]", help="The study's folder.", show_default="the start page"),
+    ] = None,
     run: RunName = None,
     port: Port = None,
     browser: Browser = True,
     host: Host = "127.0.0.1",
     prefix: Prefix = "/",
     max_kernels: MaxKernels = 8,
+    max_upload: Annotated[
+        int | None, typer.Option(min=1, metavar="MB", help="The start page's limit.", show_default="500")
+    ] = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Serve a study's dashboard, and print its URL with the token."""
+    """Serve a study's dashboard, or the start page to upload your own data, and print its URL."""
     from visfa_gpu.cli import voila
-    from visfa_gpu.study import Study
 
-    opened = Study.open(study)
-    environment = {"VISFA_STUDY": str(opened.path), "VISFA_RUN": "" if run is None else opened.runs[run].name}
-    voila.serve("visfa", environment, port, browser, host, prefix, max_kernels)
-
-
-def demo_study(name: str) -> Path:
-    """The path of an example study with a trained run, which is built the first time."""
-    from platformdirs import user_cache_path
-
-    from visfa_gpu.study import Study
-
-    if name not in DEMOS:
-        raise unknown("demo", name, DEMOS)
-    path = Path(
-        os.environ.get("VISFA_CACHE") or user_cache_path("visfa-gpu"), f"demo-{name}-{__version__}.zarr"
-    )
-    study = None
-    with suppress(VisfaError):
-        study = Study.open(path)
     if study is None:
-        from visfa_gpu.datasets import synthetic
+        if run is not None:
+            raise VisfaError(
+                "--run names a run of a study. Give the study too: visfa serve STUDY --run NAME."
+            )
+        start = {"folder": str(Path.cwd())} | ({} if max_upload is None else {"max_upload": max_upload})
+        environment = {"VISFA_STUDY": "", "VISFA_START": json.dumps(start)}
+    else:
+        from visfa_gpu.study import Study
 
-        typer.echo(f"Building a study of {DEMOS[name]:,} simulated patients in {path}", err=True)
-        study = Study.create(path, synthetic(DEMOS[name]))
-    run = next(iter(study.runs.values()), None) or study.train("bilstm")
-    if not run.has_projection or name == "million":
-        run.prepare()
-    return path.resolve()
+        opened = Study.open(study)
+        name = "" if run is None else opened.runs[run].name
+        environment = {"VISFA_STUDY": str(opened.path), "VISFA_RUN": name}
+    voila.serve("visfa", environment, port, browser, host, prefix, max_kernels)
 
 
 def demo(
@@ -69,6 +56,9 @@ def demo(
 ) -> None:
     """Build a study of a simulated cohort if need be, and serve it beside Visual GNG."""
     from visfa_gpu.cli import voila
+    from visfa_gpu.widgets.start.examples import COHORTS, cohort_path, cohort_study
 
-    environment = {"VISFA_STUDY": str(demo_study(name)), "VISFA_RUN": ""}
+    if not (path := cohort_path(name)).exists():
+        typer.echo(f"Building a study of {COHORTS[name]:,} simulated patients in {path}", err=True)
+    environment = {"VISFA_STUDY": str(cohort_study(name).path), "VISFA_RUN": "", "VISFA_GNG": ""}
     voila.serve(["visfa", "gng"], environment, port, browser, host, prefix, max_kernels)

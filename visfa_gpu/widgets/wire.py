@@ -63,6 +63,12 @@ class Message:
             raise self._refusal(name, "text")
         return value
 
+    def texts(self, name: str) -> list[str]:
+        value = self._fields.get(name)
+        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+            raise self._refusal(name, "a list of texts")
+        return value
+
     def choice(self, name: str, choices: Collection[Choice]) -> Choice:
         for choice in choices:
             if choice == self._fields.get(name):
