@@ -9,20 +9,20 @@ const [ROW, TITLE] = [16, 26];
 export function attributesView(dash: Dashboard, parent: Element): void {
   const region = dash.chartRegion(parent, "Attributes", "Who is in the study, by class");
   add(region.tools, "span", "vf-muted", "Click bars to filter");
-  const pane = add(region.body, "div", "vf-scroll");
+  const pane = add(region.body, "div", "vf-scroll vf-list");
   const svg = newSvg(pane);
 
   dash.view<Attributes>(region, "attributes", ({ attributes }) => {
     const { classes, noun } = dash.study;
     const width = pane.clientWidth - 2;
     const chart = blank(svg, width, sum(attributes, ({ bars }) => TITLE + ROW * bars.length) - 6);
-    const left = Math.min(0.46 * width, 10 + (max(attributes, ({ bars }) => max(bars, (bar) => textWidth(chart, bar))) ?? 0));
-    const room = width - left - textWidth(chart, count(dash.study.instances)) - 8;
+    const right = width - textWidth(chart, count(dash.study.instances)) - 8;
     let top = 0;
     for (const { name, title, bars, chosen, counts } of attributes) {
       label(chart, title, 0, top + 8, { kind: "strong", room: width });
       const totals = bars.map((_, bar) => sum(row(counts, bar, classes.length)));
-      const perInstance = room / (max(totals) || 1);
+      const left = Math.min(Math.max(10 + max(bars, (bar) => textWidth(chart, bar))!, 0.34 * width), right - 36);
+      const perInstance = (right - left) / (max(totals) || 1);
       bars.forEach((text, bar) => {
         const byClass = row(counts, bar, classes.length);
         const mark = group(chart, 0, top + 18 + ROW * bar, chosen.includes(true) && !chosen[bar] ? "passed-over" : "");

@@ -33,9 +33,11 @@ function histogram(dash: Dashboard, chart: Node, data: Attribution, width: numbe
   for (const [low, high] of rangesShown(dash, data)) shade(low, high);
 
   const most = max(events) || 1;
-  const y = byPercentile ? scaleSqrt([0, 1], [bottom - 9, top]) : scaleSymlog([0, most], [bottom, top]);
+  const y = byPercentile ? scaleSqrt([0, 1], [bottom - 14, top]) : scaleSymlog([0, most], [bottom, top]);
   const decades = range(1, Math.log10(most) + 1e-9, most > 1e5 ? 2 : 1).map((power) => 10 ** power);
   valueAxis(chart, y, byPercentile ? [0, 0.1, 0.5, 1] : [0, ...decades], width);
+
+  if (byPercentile) label(chart, "class", -4, bottom - 3, { anchor: "end" }).classed("small", true);
 
   const bars = group(chart, 0, 0);
   for (const bar of range(BARS)) {

@@ -41,18 +41,19 @@ export function comparisonView(dash: Dashboard, parent: Element): void {
       const { side, figures, svg } = sides[index];
       showFigures(figures, model, { largestEffect });
       if (model.chance) add(figures, "span", "vf-badge", "No better than chance");
-      const third = side.clientWidth / 3;
+      const [list, plot] = [0.4 * side.clientWidth, 0.3 * side.clientWidth];
+      const left = Math.max(list - 100, list / 2);
       const chart = blank(svg, side.clientWidth, HEIGHT);
-      label(chart, `${model.name} · ${model.method}`, 0, 7, { kind: "strong", room: third });
+      label(chart, `${model.name} · ${model.method}`, 0, 7, { kind: "strong", room: list });
       features.forEach((feature, place) => {
-        const [y, width] = [26 + 16 * place, ((third / 2 - 36) * shares[place]) / largestShare || 0];
-        label(chart, `${ranks[place]}. ${dash.study.features[feature]}`, 0, y, { room: third / 2 - 4, kind: "ink" });
-        box(chart, third / 2, y - 4, width, 8, { rx: 1.5, class: "neutral" });
-        label(chart, percent(shares[place]), third / 2 + width + 4, y);
+        const [y, width] = [26 + 16 * place, ((list - left - 36) * shares[place]) / largestShare || 0];
+        label(chart, `${ranks[place]}. ${dash.study.features[feature]}`, 0, y, { room: left - 4, kind: "ink" });
+        box(chart, left, y - 4, width, 8, { rx: 1.5, class: "neutral" });
+        label(chart, percent(shares[place]), left + width + 4, y);
       });
-      overTime(group(chart, third, 0), "Mean weight", meanWeight, runs.map((run) => run.meanWeight), third);
+      overTime(group(chart, list, 0), "Mean weight", meanWeight, runs.map((run) => run.meanWeight), plot);
       const title = `Median in focus: ${dash.study.featureLabels[open]}`;
-      overTime(group(chart, 2 * third, 0), title, median, runs.map((run) => run.median), third);
+      overTime(group(chart, list + plot, 0), title, median, runs.map((run) => run.median), plot);
     });
   });
 }

@@ -1,11 +1,13 @@
 // Small pieces that the charts share: text that fits, axes, presses and drags.
-import { bisectRight, format, line, pointer, range, type ScaleLinear, scaleLinear, scaleUtc, select, type Selection } from "d3";
+import { bisectRight, format, line, pointer, quantile, range, type ScaleLinear, scaleLinear, scaleUtc, select, type Selection } from "d3";
 import type { Dashboard } from "./dashboard";
 import type { Numbers, Steps, Study } from "./types";
 
 export type Node<Kind extends SVGElement = SVGGElement> = Selection<Kind, unknown, null, undefined>;
 export type Scale = ScaleLinear<number, number>;
 type Attributes = Record<string, string | number>;
+
+const LINE = 13;
 
 export const count = format(",.0f");
 export const amount = (value: number): string =>
@@ -72,6 +74,26 @@ export function label(parent: Node, text: string, x: number, y: number, options:
   return element;
 }
 
+/** A class's name after its swatch, on two lines if `tall` and one will not hold it. */
+export function classTitle(parent: Node, name: string, colour: string, width: number, tall: boolean): void {
+  box(parent, 0, 3.5, 9, 9, { rx: 2, fill: colour });
+  const words = name.split(" ");
+  const fits = (length: number) => textWidth(parent, words.slice(0, length).join(" "), true) <= width - 14;
+  const first = tall ? (range(words.length, 0, -1).find(fits) ?? 1) : words.length;
+  [words.slice(0, first), words.slice(first)].forEach((part, index) => {
+    if (part.length) label(parent, part.join(" "), 14, 8 + LINE * index, { kind: "strong", room: width - 14 });
+  });
+}
+
+/** The height that titles need beyond one line. */
+export const extraLine = (parent: Node, names: string[], width: number): number =>
+  names.some((name) => name.includes(" ") && textWidth(parent, name, true) > width - 14) ? LINE : 0;
+
+/** The level at which marks get their full strength. A few towering ones do not make all the rest faint. */
+export function fullStrength(values: number[], share: number): number {
+  return quantile(values.filter((value) => value > 0), share) ?? 0;
+}
+
 /** Grid lines across `width`, with their values on the left unless `labelled` is false. */
 export function valueAxis(parent: Node, y: (value: number) => number, ticks: number[], width: number, labelled = true) {
   for (const tick of ticks) {
@@ -83,7 +105,8 @@ export function valueAxis(parent: Node, y: (value: number) => number, ticks: num
 /** Round values for an axis, about one to every `spacing` pixels and never crowded. */
 export function roundTicks(y: Scale, spacing = 30): number[] {
   const [from, to] = y.range();
-  const ticks = y.ticks(Math.max(2, Math.abs(to - from) / spacing));
+  const wanted = Math.max(2, Math.abs(to - from) / spacing);
+  const ticks = [wanted, wanted + 1, wanted + 3].map((number) => y.ticks(number)).find(({ length }) => length > 1) ?? [];
   const crowded = ticks.length > 2 && Math.abs(y(ticks[1]) - y(ticks[0])) < 15;
   return crowded ? ticks.filter((_, index) => index % 2 === 0) : ticks;
 }

@@ -8,8 +8,8 @@ import type { Selection } from "./types";
 const REPORT = "Download report";
 
 /** The Python lines that reproduce the view, in a panel under the button that asks for them. */
-function codePanel(dash: Dashboard, region: Region): void {
-  const opener = button(region.tools, "Show Python", () => toggle(), "The lines that reproduce this view");
+function codePanel(dash: Dashboard, region: Region, place: Element): void {
+  const opener = button(place, "Show Python", () => toggle(), "The lines that reproduce this view");
   const panel = add(region.element, "div", "vf-code");
   panel.setAttribute("role", "dialog");
   panel.setAttribute("aria-label", "Python for this view");
@@ -25,6 +25,7 @@ function codePanel(dash: Dashboard, region: Region): void {
   const toggle = () => {
     panel.hidden = !panel.hidden;
     opener.setAttribute("aria-pressed", String(!panel.hidden));
+    code.textContent = "";
     if (!panel.hidden) dash.link.send("code");
   };
   dash.link.on<string>("code", (lines) => (code.textContent = lines));
@@ -44,9 +45,10 @@ export function filterBar(dash: Dashboard, parent: Element): void {
   const left = add(region.tools, "b", "vf-left");
   const legend = add(region.tools, "div", "vf-legend");
   const chips = add(region.tools, "div", "vf-chips");
-  add(region.tools, "span", "vf-muted vf-caveat", "These patterns show association, not cause.");
-  codePanel(dash, region);
-  const report = button(region.tools, REPORT, () => link.send("download", { name: "report.html" }), "This view as one page to share. It holds summaries only.");
+  const actions = add(region.tools, "div", "vf-actions");
+  add(actions, "span", "vf-muted vf-caveat", "These patterns show association, not cause.");
+  codePanel(dash, region, actions);
+  const report = button(actions, REPORT, () => link.send("download", { name: "report.html" }), "This view as one page to share. It holds summaries only.");
   link.onStatus("report.html", ({ state }) => (report.textContent = state === "busy" ? "Writing the report…" : REPORT));
   const warning = add(parent, "p", "vf-warning");
   warning.setAttribute("role", "alert");

@@ -2,7 +2,7 @@ import { max, range, scaleLinear, scalePoint } from "d3";
 import { add } from "../shared/dom";
 import type { Region } from "../shared/region";
 import type { Dashboard } from "./dashboard";
-import { blank, box, capital, count, group, label, newSvg, shape, textWidth, timeAxis } from "./draw";
+import { blank, capital, classTitle, count, extraLine, fullStrength, group, label, newSvg, shape, textWidth, timeAxis } from "./draw";
 import type { Flows } from "./types";
 
 /** A column of value bins for each time, and an edge for the moves from one bin to the next. */
@@ -16,13 +16,14 @@ export function flowsView(dash: Dashboard, parent: Element): Region {
     const { study } = dash;
     const { texts, values: times } = study.time;
     subject.textContent = `${study.featureLabels[feature]}: thicker lines are more common moves`;
-    const height = Math.max(pane.offsetHeight, 12 * bins.length + 42);
+    const height = Math.max(pane.offsetHeight, 11 * bins.length + 42);
     const chart = blank(svg, pane.clientWidth, height);
     const left = Math.min(max(bins, (bin) => textWidth(chart, bin))! + 12, 110);
     const [classes, gap, periods] = [study.classes.length, 18, columns.length - 1];
     const width = Math.max((pane.clientWidth - left - 6 + gap) / classes - gap, 70);
     svg.attr("width", Math.floor(left + classes * (width + gap) - gap + 6));
-    const y = scalePoint(range(bins.length), [height - 26, 24]).padding(0.1);
+    const extra = extraLine(chart, study.classes, width);
+    const y = scalePoint(range(bins.length), [height - 26, 24 + extra]).padding(0.1);
     const x = scaleLinear([times[columns[0]], times[columns[periods]]], [0, width]);
     const perClass = periods * bins.length ** 2;
     // Per instance and step, so that a small class and a short period compare fairly with the others.
@@ -30,22 +31,21 @@ export function flowsView(dash: Dashboard, parent: Element): Region {
       const period = Math.floor((place % perClass) / bins.length ** 2);
       return moves[place] / instances[Math.floor(place / perClass)] / (columns[period + 1] - columns[period]);
     };
-    const largest = max(range(moves.length), rate) || 1;
+    const largest = fullStrength(range(moves.length).map(rate), 0.98);
     bins.forEach((bin, index) => label(chart, bin, left - 8, y(index)!, { anchor: "end", room: left - 9 }));
 
     study.classes.forEach((name, each) => {
       const plot = group(chart, left + each * (width + gap), 0, "panel");
-      box(plot, 0, 3.5, 9, 9, { rx: 2, fill: dash.colour(each) });
-      label(plot, instances[each] ? name : `${name}: none left`, 14, 8, { kind: "strong", room: width - 14 });
+      classTitle(plot, instances[each] ? name : `${name}: none left`, dash.colour(each), width, extra > 0);
       timeAxis(plot, study, x, height - 18);
       const edges = shape(plot, "g", { stroke: dash.colour(each), class: "edges" });
       const places = range(each * perClass, (each + 1) * perClass).filter((place) => moves[place] > 0);
       const parts = (place: number) => [Math.floor((place % perClass) / bins.length ** 2), Math.floor(place / bins.length) % bins.length, place % bins.length];
       for (const place of places.sort((a, b) => rate(a) - rate(b))) {
         const [period, from, to] = parts(place);
-        const [x0, x1, strength] = [x(times[columns[period]]), x(times[columns[period + 1]]), Math.sqrt(rate(place) / largest)];
+        const [x0, x1, strength] = [x(times[columns[period]]), x(times[columns[period + 1]]), rate(place) / largest];
         const d = `M${x0},${y(from)}C${(x0 + x1) / 2},${y(from)} ${(x0 + x1) / 2},${y(to)} ${x1},${y(to)}`;
-        shape(edges, "path", { d, "stroke-width": 0.4 + 6 * strength, "stroke-opacity": 0.08 + 0.8 * strength, "data-place": place });
+        shape(edges, "path", { d, "stroke-width": Math.min(0.5 + 2.5 * Math.sqrt(strength), 8), "stroke-opacity": Math.min(0.12 + 0.6 * strength, 0.8), "data-place": place });
       }
       const nodes = columns.flatMap((step) => bins.map((_, bin) => `M${x(times[step])},${y(bin)}h0`));
       shape(plot, "path", { d: nodes.join(""), class: "nodes" });

@@ -1,8 +1,8 @@
-import { max, range } from "d3";
+import { max, range, sum } from "d3";
 import { add } from "../shared/dom";
 import type { TooltipRow } from "../shared/tooltip";
 import type { Dashboard } from "./dashboard";
-import { blank, box, group, hoverable, label, type Node, newSvg, percent, pressable, shape, textWidth } from "./draw";
+import { blank, box, fullStrength, group, hoverable, label, type Node, newSvg, percent, pressable, shape, textWidth } from "./draw";
 import type { Grid, Numbers, Patterns } from "./types";
 
 const [SHADES, GAP, LEGEND] = [8, 3, 52];
@@ -28,19 +28,18 @@ function eachPatch(data: Grid, visit: (i: number, j: number, bin: number, other:
   }
 }
 
-/** All patches of one class and shade are one path, so that thousands draw at once. Returns the strongest lead. */
+/** All patches of one class and shade are one path, so that thousands draw at once. Returns the lead of the darkest. */
 function patches(dash: Dashboard, chart: Node, data: Grid, pitch: number): number {
   const classes = dash.study.classes.length;
   const source = (i: number, j: number) => (i > j ? data.pairDifference : data.variation);
-  const strongest = [0, 0];
-  eachPatch(data, (i, j, _bin, _other, place) => {
-    strongest[+(i > j)] = Math.max(strongest[+(i > j)], leader(source(i, j), place, classes)[1]);
-  });
+  const leads: number[][] = [[], []];
+  eachPatch(data, (i, j, _bin, _other, place) => leads[+(i > j)].push(leader(source(i, j), place, classes)[1]));
+  const strongest = leads.map((half) => fullStrength(half, 0.98));
   const paths = range(classes * SHADES).map(() => "");
   const side = pitch - GAP;
   eachPatch(data, (i, j, bin, other, place) => {
     const [each, lead] = leader(source(i, j), place, classes);
-    const shade = Math.round(SHADES * Math.sqrt(lead / strongest[+(i > j)]));
+    const shade = Math.round(SHADES * Math.min(lead / strongest[+(i > j)], 1));
     if (!(shade > 0)) return;
     const [across, down] = [side / data.bins[j].length, side / data.bins[i].length];
     const [x, y] = [j * pitch + other * across, i * pitch + side - (bin + 1) * down];
@@ -87,18 +86,22 @@ function describe(dash: Dashboard, data: Grid, i: number, j: number, across: num
 
 function legend(dash: Dashboard, chart: Node, width: number, strongest: number): void {
   const { classes } = dash.study;
-  let x = textWidth(chart, "More common in") + 8;
-  label(chart, "More common in", 0, 8);
-  const scale = strongest ? `full colour: ${(100 * strongest).toPrecision(2)} points more` : "";
-  const each = (width - x) / classes.length;
-  const swatches = each > 110 ? [2, 4, 6, 8] : [8];
-  classes.forEach((name, index) => {
-    swatches.forEach((shade, k) => box(chart, x + 8 * k, 3.5, 8, 9, { fill: dash.colour(index), "fill-opacity": shade / SHADES }));
-    const room = each - 8 * swatches.length - 10;
-    label(chart, name, x + 8 * swatches.length + 4, 8, { kind: "ink", room });
-    x += 8 * swatches.length + Math.min(textWidth(chart, name), room) + 12;
-  });
-  if (x + textWidth(chart, scale) < width) label(chart, scale, x, 8);
+  const lead = "More common in";
+  let x = textWidth(chart, lead) + 8;
+  const swatches = classes.length === 2 ? [2, 4, 6, 8] : [8];
+  const room = (name: string) => 8 * swatches.length + textWidth(chart, name) + 12;
+  if (x + sum(classes, room) > width) {
+    label(chart, "Colour: the class in which these values are most common. Darker: by more.", 0, 8, { room: width });
+  } else {
+    label(chart, lead, 0, 8);
+    classes.forEach((name, index) => {
+      swatches.forEach((shade, k) => box(chart, x + 8 * k, 3.5, 8, 9, { fill: dash.colour(index), "fill-opacity": shade / SHADES }));
+      label(chart, name, x + 8 * swatches.length + 4, 8, { kind: "ink" });
+      x += room(name);
+    });
+    const scale = `darkest: by ${percent(strongest)} of events`;
+    if (strongest && x + textWidth(chart, scale) < width) label(chart, scale, x, 8);
+  }
   label(chart, "Diagonal: one feature's values, low to high. Below it: pairs, rising rightwards and up.", 0, 24, { room: width });
   label(chart, "Above it: the same pairs, strongest where they change over time.", 0, 39, { room: width });
 }
@@ -114,17 +117,21 @@ export function gridView(dash: Dashboard, parent: Element): void {
     const { clientWidth: width, clientHeight: height } = region.body;
     const whole = blank(svg, width, height);
     const names = data.features.map((feature) => dash.study.features[feature]);
-    const longest = Math.min(max(names, (name) => textWidth(whole, name)) ?? 0, 96);
-    const [left, top] = [longest + 8, 0.5 * longest + 16];
-    const pitch = Math.floor(Math.min(width - left - 0.6 * longest, height - top - LEGEND) / names.length);
+    // Long names would take the grid's room at the top, so the columns then go by the rows' numbers.
+    const numbered = names.length > 10 || names.some((name) => textWidth(whole, name) > 72);
+    const longest = Math.min(max(names, (name) => textWidth(whole, name)) ?? 0, 0.28 * width);
+    const [left, top] = numbered ? [longest + 22, 16] : [longest + 8, 0.5 * longest + 16];
+    const pitch = Math.floor(Math.min(width - left - (numbered ? 0 : 0.6 * longest), height - top - LEGEND) / names.length);
     if (pitch <= GAP) return;
     const side = pitch - GAP;
     const chart = group(whole, left + Math.max(0, (width - 2 * left - pitch * names.length) / 2), top);
     const cells = names.flatMap((_, i) => names.map((_, j) => [i, j]));
     shape(chart, "path", { d: cells.map(([i, j]) => `M${j * pitch},${i * pitch}h${side}v${side}h${-side}z`).join(""), class: "well" });
     names.forEach((name, i) => {
-      label(chart, name, -6, i * pitch + side / 2, { anchor: "end", room: longest + 1, kind: "ink" });
-      label(chart, name, i * pitch + side / 3, -8, { room: longest + 1, kind: "ink", turn: -30 });
+      const [middle, indent] = [i * pitch + side / 2, numbered ? 14 : 0];
+      label(chart, name, -6 - indent, middle, { anchor: "end", room: left - 6 - indent, kind: "ink" });
+      if (numbered) for (const [x, y] of [[-10, middle], [middle, -8]]) label(chart, String(i + 1), x, y, { anchor: "middle" });
+      else label(chart, name, middle - side / 6, -8, { kind: "ink", turn: -30 });
     });
     const strongest = patches(dash, chart, data, pitch);
     diagonal(dash, chart, data, pitch);

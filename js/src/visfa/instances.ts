@@ -9,7 +9,7 @@ import {
 } from "./draw";
 import type { Instances } from "./types";
 
-const [LEFT, GAP, HEAD, STRIP] = [50, 14, 36, 26];
+const [LEFT, GAP, HEAD, AXIS] = [54, 14, 32, 18];
 
 /** A cluster's most typical members, each with its values above its attribution. */
 export function instancesView(dash: Dashboard, parent: Element): Region {
@@ -39,8 +39,9 @@ export function instancesView(dash: Dashboard, parent: Element): Region {
     forward.disabled = first + members.length >= total;
 
     const steps = study.time.values.length;
-    const depth = Math.max((pane.offsetHeight - HEAD) / features.length, 110);
-    const chart = blank(svg, pane.clientWidth, Math.floor(HEAD + depth * features.length));
+    const depth = Math.max((pane.offsetHeight - HEAD - AXIS) / features.length, 56);
+    const strip = Math.min(Math.round(depth / 5), 26);
+    const chart = blank(svg, pane.clientWidth, Math.floor(HEAD + depth * features.length + AXIS));
     const width = (pane.clientWidth - LEFT - 6 + GAP) / pageSize - GAP;
     const x = timeScale(study, state.steps, width);
     const inWindow = (flat: Instances["members"][0]["values"], f: number) => row(flat, f, steps).subarray(state.steps[0], state.steps[1] + 1);
@@ -53,14 +54,14 @@ export function instancesView(dash: Dashboard, parent: Element): Region {
     });
 
     features.forEach((feature, f) => {
-      const [top, base] = [HEAD + f * depth, HEAD + (f + 1) * depth - 20];
+      const [top, base] = [HEAD + f * depth, HEAD + (f + 1) * depth - 2];
       const [low = 0, high = 1] = extent(members.flatMap(({ values }) => [...inWindow(values, f)]));
-      const y = scaleLinear([low, high > low ? high : low + 1], [base - STRIP - 8, top + 2]).nice(3);
+      const y = scaleLinear([low, high > low ? high : low + 1], [base - strip - 6, top + 12]);
       const reach = max(members, ({ attribution }) => max(inWindow(attribution, f), Math.abs)) || 1;
       const signed = members.some(({ attribution }) => inWindow(attribution, f).some((value) => value < 0));
-      const push = scaleLinear([signed ? -reach : 0, reach], [base - 1, base - STRIP]);
-      label(chart, study.featureLabels[feature], 7, (top + base - STRIP) / 2 - 6, { anchor: "middle", turn: -90, room: depth - 24, kind: "ink" });
-      label(chart, "attribution", LEFT - 3, base - STRIP / 2, { anchor: "end" }).classed("small", true);
+      const push = scaleLinear([signed ? -reach : 0, reach], [base - 1, base - strip]);
+      label(chart, study.featureLabels[feature], LEFT, top + 4, { kind: "ink" }).classed("small", true);
+      label(chart, "attribution", LEFT - 3, base - strip / 2, { anchor: "end" }).classed("small", true);
       members.forEach((member, index) => {
         const [values, attribution] = [row(member.values, f, steps), row(member.attribution, f, steps)];
         valueAxis(cards[index], y, roundTicks(y), width, index === 0);
@@ -72,9 +73,9 @@ export function instancesView(dash: Dashboard, parent: Element): Region {
           if (Number.isFinite(values[step]) && to - from > 2) dots += `M${x(study.time.values[step])},${y(values[step])}h0`;
         }
         shape(cards[index], "path", { d: dots, stroke: colour, class: "dots" });
-        box(cards[index], 0, base - STRIP, width, STRIP, { class: "well" });
+        box(cards[index], 0, base - strip, width, strip, { class: "well" });
         shape(cards[index], "path", { d: bars, class: "accent" });
-        timeAxis(cards[index], study, x, base);
+        if (f === features.length - 1) timeAxis(cards[index], study, x, base);
         hoverable(dash, box(cards[index], 0, top, width, base - top, { class: "surface" }), (event, [at]) => {
           const step = stepAt(study, x, at);
           const rows: TooltipRow[] = [

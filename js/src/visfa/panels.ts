@@ -3,12 +3,12 @@ import { max, range, scaleLinear } from "d3";
 import { type Band, drawBand, drawContributing, HANDFUL, QUANTILES } from "./bands";
 import type { Dashboard } from "./dashboard";
 import {
-  amount, blank, box, capital, count, group, hoverable, label, type Node, percent, pressable, roundTicks, row,
+  amount, blank, box, capital, classTitle, count, extraLine, group, hoverable, label, type Node, percent, pressable, roundTicks, row,
   type Scale, shape, short, stepAt, textWidth, timeAxis, timeScale, valueAxis,
 } from "./draw";
-import type { Patterns, Steps } from "./types";
+import type { Cluster, Patterns, Steps } from "./types";
 
-const [HEAD, TITLE, BARS, AXIS, MARGIN] = [34, 22, 20, 20, 50];
+const [HEADING, TITLE, BARS, AXIS, MARGIN] = [34, 22, 20, 20, 50];
 
 interface Panel {
   plot: Node;
@@ -33,22 +33,22 @@ function sharedDomain(bands: Band[], [first, last]: Steps): [number, number] {
         if (contributing[step] >= least) [low, high] = [Math.min(low, quantiles[0][step]), Math.max(high, quantiles[4][step])];
       }
     }
-    if (high > low) return [low, high];
+    const air = (high - low) / 16;
+    if (high > low) return [low === 0 ? 0 : low - air, high + air];
     if (high === low && least === 1) return [low, low + (Math.abs(low) || 1)];
   }
   return [0, 1];
 }
 
-function classHeading(dash: Dashboard, chart: Node, data: Patterns, each: number, width: number): void {
+function classHeading(dash: Dashboard, chart: Node, data: Patterns, each: number, width: number, head: number): void {
   const { selected, withValues, noise } = data.classes[each];
   const { classes, noun } = dash.study;
   const without = data.stage === "raw" ? "never measured" : "with none in focus";
-  box(chart, 0, 3.5, 9, 9, { rx: 2, fill: dash.colour(each) });
-  label(chart, classes[each], 14, 8, { kind: "strong", room: width - 14 });
+  classTitle(chart, classes[each], dash.colour(each), width, head > HEADING);
   const shown = `${count(withValues - noise)} of ${count(selected)}`;
   const aside = [noise && `${count(noise)} noise`, selected > withValues && `${count(selected - withValues)} ${without}`].filter(Boolean);
   const wordings = [[`${shown} ${noun}`, ...aside], [shown, ...aside], [`${shown} ${noun}`], [shown]].map((parts) => parts.join(" · "));
-  label(chart, wordings.find((text) => textWidth(chart, text) <= width) ?? shown, 0, 23, { room: width });
+  label(chart, wordings.find((text) => textWidth(chart, text) <= width) ?? shown, 0, head - 11, { room: width });
   hoverable(dash, chart, (event) =>
     dash.tooltip.show(event, classes[each], [
       ["Selected", count(selected)],
@@ -58,7 +58,7 @@ function classHeading(dash: Dashboard, chart: Node, data: Patterns, each: number
   );
   if (!data.clusters.some((cluster) => cluster.label === each)) {
     const lines = selected ? ["No value of this", "feature to show."] : [`No ${noun} of`, "this class are left."];
-    lines.forEach((text, index) => label(chart, text, 0, HEAD + 24 + 15 * index, { kind: "ink", room: width }));
+    lines.forEach((text, index) => label(chart, text, 0, head + 24 + 15 * index, { kind: "ink", room: width }));
   }
 }
 
@@ -67,9 +67,13 @@ function sizeBar(dash: Dashboard, panel: Node, data: Patterns, index: number, wi
   const most = max(data.clusters, ({ members }) => members)!;
   const mark = group(panel, 0, 0, "size");
   const track = Math.round(0.26 * width);
-  const wordings = [`${cluster.name} · ${count(cluster.members)} (${percent(cluster.share)})`, `${count(cluster.members)} (${percent(cluster.share)})`];
+  const wordings: ((each: Cluster) => string)[] = [
+    ({ name, members, share }) => `${name} · ${count(members)} (${percent(share)})`,
+    ({ members, share }) => `${count(members)} (${percent(share)})`,
+  ];
+  const wording = wordings.find((text) => data.clusters.every((each) => textWidth(mark, text(each)) < width - track - 4));
   box(mark, 0, 0, width, TITLE - 4, { rx: 3, class: "target" });
-  label(mark, wordings.find((text) => textWidth(mark, text) < width - track - 6) ?? count(cluster.members), 2, 9, { kind: "ink" });
+  label(mark, wording?.(cluster) ?? count(cluster.members), 2, 9, { kind: "ink" });
   box(mark, width - track, 5.5, track, 7, { rx: 1.5, class: "well" });
   box(mark, width - track, 5.5, (track * Math.log1p(cluster.members)) / Math.log1p(most), 7, { rx: 1.5, fill: dash.colour(cluster.label), class: "bar" });
   pressable(mark, `${dash.study.classes[cluster.label]}: ${cluster.name}`, () => dash.link.send("cluster", { cluster: index }));
@@ -97,15 +101,23 @@ function readOut(dash: Dashboard, panels: Panel[], x: Scale, step: number | null
     for (const { band, top } of halves) {
       const members = band.contributing[step] || 0;
       const lines = members ? QUANTILES.map((name, k) => [name, amount(band.quantiles[k][step])]).reverse() : [];
-      lines.unshift([dash.study.time.texts[step], `n=${count(members)}`]);
-      const across = 18 + max(lines, ([name, value]) => textWidth(layer, name + value))!;
+      const [when, n] = [dash.study.time.texts[step], `n=${count(members)}`];
+      // In a narrow panel the figures go without their names, which would hide the bands.
+      const named = width > 170;
+      if (named) lines.unshift([when, n]);
+      else lines.unshift(["", n]);
+      const across = (named ? 18 : 10) + max(lines, ([name, value]) => textWidth(layer, named ? name + value : value))!;
       const left = at + 6 + across <= width || at < width / 2 ? Math.min(at + 6, width - across) : Math.max(at - 6 - across, 0);
       const card = group(layer, left, top);
       box(card, 0, 0, across, 12 * lines.length + 6, { rx: 4, class: "card" });
       lines.forEach(([name, value], k) => {
-        label(card, name, 5, 9 + 12 * k, { kind: k ? "" : "ink" });
-        label(card, value, across - 5, 9 + 12 * k, { anchor: "end", kind: "ink" });
+        if (named) label(card, name, 5, 9 + 12 * k, { kind: k ? "" : "ink" });
+        label(card, value, across - 5, 9 + 12 * k, { anchor: "end", kind: name === "median" ? "strong" : "ink" });
       });
+      if (!named && top === halves[0].top) {
+        box(layer, 0, 0, width, TITLE - 4, { rx: 4, class: "card" });
+        label(layer, when, width / 2, 9, { anchor: "middle", kind: "ink", room: width });
+      }
     }
   }
 }
@@ -115,11 +127,16 @@ export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTML
   const [columns, mirrored] = [study.classes.length, data.features.length === 2];
   const byClass = range(columns).map((each) => range(data.clusters.length).filter((index) => data.clusters[index].label === each));
   const rows = Math.max(1, ...byClass.map((clusters) => clusters.length));
-  const rowHeight = Math.floor(Math.max((pane.offsetHeight - HEAD) / rows, mirrored ? 220 : 126));
-  const roomy = (pane.clientWidth - MARGIN) / columns > 200;
+  const [paneWidth, paneHeight] = [pane.clientWidth, pane.offsetHeight];
+  const roomy = (paneWidth - MARGIN) / columns > 200;
   const gap = roomy ? 40 : 10;
-  const width = Math.max(Math.floor((pane.clientWidth - MARGIN - 6 + gap) / columns - gap), 96);
-  const chart = blank(svg, MARGIN + columns * (width + gap) - gap + 6, HEAD + rows * rowHeight);
+  const width = Math.max(Math.floor((paneWidth - MARGIN - 6 + gap) / columns - gap), 96);
+  const chart = blank(svg, MARGIN + columns * (width + gap) - gap + 6, 0);
+  const head = HEADING + extraLine(chart, study.classes, width);
+  const leastRow = mirrored ? 220 : 126;
+  pane.style.setProperty("--vf-needed", `${head + rows * (leastRow + 30)}px`);
+  const rowHeight = Math.floor(Math.max((paneHeight - head) / rows, leastRow));
+  svg.attr("height", head + rows * rowHeight);
 
   const bands = data.clusters.map((_, cluster) => data.features.map((_, f) => bandOf(data, cluster, f, study.time.values.length)));
   const top = TITLE + BARS + 6;
@@ -128,22 +145,22 @@ export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTML
   const bottom = mirrored ? lowerTop + depth + 6 + BARS : axisAt;
   const x = timeScale(study, steps, width);
   const ys = data.features.map((_, f) =>
-    scaleLinear(sharedDomain(bands.map((pair) => pair[f]), steps), f ? [lowerTop, lowerTop + depth] : [axisAt, top]).nice(4),
+    scaleLinear(sharedDomain(bands.map((pair) => pair[f]), steps), f ? [lowerTop, lowerTop + depth] : [axisAt, top]),
   );
   const most = max(data.contributing) || 1;
   const panels: Panel[] = [];
 
   for (const r of range(rows)) {
     data.features.forEach((feature, f) => {
-      const middle = HEAD + r * rowHeight + (f ? lowerTop + depth / 2 + 10 : top + depth / 2 - (mirrored ? 10 : 8));
+      const middle = head + r * rowHeight + (f ? lowerTop + depth / 2 + 10 : top + depth / 2 - (mirrored ? 10 : 8));
       label(chart, study.featureLabels[feature], 7, middle, { anchor: "middle", turn: -90, room: depth + (mirrored ? 32 : 52), kind: "ink" });
     });
   }
   byClass.forEach((clusters, each) => {
     const left = MARGIN + each * (width + gap);
-    classHeading(dash, group(chart, left, 0, "heading"), data, each, width);
+    classHeading(dash, group(chart, left, 0, "heading"), data, each, width, head);
     clusters.forEach((index, r) => {
-      const plot = group(chart, left, HEAD + r * rowHeight, "panel").attr("data-cluster", index);
+      const plot = group(chart, left, head + r * rowHeight, "panel").attr("data-cluster", index);
       const labelled = roomy || each === 0 || byClass[each - 1].length <= r;
       sizeBar(dash, plot, data, index, width);
       bands[index].forEach((band, f) => {

@@ -48,10 +48,14 @@ export function patternsView(dash: Dashboard, parent: Element): void {
     ],
     (stage) => link.send("stage", { stage }),
   );
+  const enlarge = button(region.tools, "Enlarge", () => {
+    enlarge.setAttribute("aria-pressed", String(parent.classList.toggle("vf-enlarged")));
+  }, "Give the patterns the whole width and height");
+  enlarge.classList.add("vf-enlarge");
   region.body.classList.add("vf-column");
   const sentences = add(region.body, "div", "vf-sentences");
   const key = newSvg(region.body);
-  const pane = add(region.body, "div", "vf-scroll");
+  const pane = add(region.body, "div", "vf-scroll vf-panels");
   const panels = newSvg(pane).classed("panels", true);
   const window = newSvg(region.body).classed("vf-unsaved", true);
   const controls = add(region.body, "div", "vf-controls");

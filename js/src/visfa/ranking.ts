@@ -2,7 +2,7 @@ import { max } from "d3";
 import { add, labelled } from "../shared/dom";
 import type { TooltipRow } from "../shared/tooltip";
 import type { Dashboard } from "./dashboard";
-import { amount, blank, box, count, group, hoverable, label, newSvg, pressable } from "./draw";
+import { amount, blank, box, count, group, hoverable, label, newSvg, pressable, textWidth } from "./draw";
 import type { Patterns, Ranking } from "./types";
 
 const [ROW, MOST_ROWS] = [18, 100];
@@ -14,7 +14,7 @@ export function rankingView(dash: Dashboard, parent: Element): void {
   search.setAttribute("aria-label", "Search features");
   region.body.classList.add("vf-column");
   const measure = add(region.body, "div", "vf-muted vf-measure");
-  const pane = add(region.body, "div", "vf-scroll");
+  const pane = add(region.body, "div", "vf-scroll vf-list");
   const svg = newSvg(pane);
   const size = labelled(region.body, "Features in the grid", "input");
   Object.assign(size, { type: "number", min: "1", step: "1" });
@@ -33,10 +33,13 @@ export function rankingView(dash: Dashboard, parent: Element): void {
     const footnote = !found.length ? "No feature has that in its name." : found.length > MOST_ROWS ? `${count(found.length - MOST_ROWS)} more: search by name` : "";
     const width = pane.clientWidth - 2;
     const chart = blank(svg, width, ROW * (shown.length + (footnote ? 1 : 0)));
-    const [left, largest] = [Math.round(0.56 * width), max(values) || 1];
+    const largest = max(values) || 1;
     // Scores can be tiny, so all take the decimals that the largest needs.
     const decimals = Math.min(Math.max(2 - Math.floor(Math.log10(largest)), 0), 8);
-    const room = width - left - 6.2 * largest.toFixed(decimals).length - 8;
+    const right = width - textWidth(chart, largest.toFixed(decimals)) - 7;
+    const longest = max(shown, (place) => textWidth(chart, dash.study.features[features[place]])) ?? 0;
+    const left = Math.ceil(Math.min(Math.max(longest + 25, 0.4 * width), right - 24));
+    const room = right - left;
     shown.forEach((place, line) => {
       const feature = features[place];
       const name = dash.study.features[feature];
