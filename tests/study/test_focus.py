@@ -161,3 +161,12 @@ def test_dates_work_as_times(tmp_path):
     focus = run.focus(top=1, time=("2024-02-28", "2024-03-01"))
     assert focus.mask.sum() == 40 * 3 and focus.patterns("x").sizes["time"] == 3
     assert "from 2024-02-28 to 2024-03-01" in focus.describe("x")
+
+
+def test_a_table_as_where_keeps_the_instances_in_its_index(run, frame):
+    north = frame[frame.ward == "north"].sample(frac=1, random_state=0)
+    np.testing.assert_array_equal(run.focus(where=north).selected, frame.ward == "north")
+    with pytest.raises(vf.VisfaError, match="instance ids"):
+        run.focus(where=north.reset_index())
+    with pytest.raises(vf.VisfaError, match="one of its columns"):
+        run.focus(where=frame[["smoker"]])

@@ -46,9 +46,9 @@ class Explorable:
         ranges : (low, high) spans of percentiles from 0 to 1 or, with `by="weight"`, of weights
         method : the attribution that the weights come from; None is the run's default
         time : (first, last), inclusive, in the time coordinate's values
-        where : a boolean for each instance, or a dict from an attribute or a column of `instances` to a
-            value, a list of values or `pandas.Interval`s, or an inclusive (low, high). Its key "instance"
-            takes a boolean for each instance
+        where : a boolean for each instance; a DataFrame indexed by the instances to keep; or a dict from an
+            attribute or a column of `instances` to a value, a list of values or `pandas.Interval`s, or an
+            inclusive (low, high). Its key "instance" takes either of the first two
         lasso : the corners of a polygon in the coordinates of `projection()`
         """
         return Focus.of(cast("Run", self), top, ranges, by, method, time, where, lasso)

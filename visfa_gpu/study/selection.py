@@ -129,7 +129,18 @@ def _round_edges(known: pd.Index, values: np.ndarray) -> list[Any]:
 
 
 def as_booleans(where: Any, ids: pd.Index) -> np.ndarray:
-    """A boolean for each instance, in the study's order. Labelled input is matched by its labels."""
+    """A boolean for each instance, in the study's order. Labelled input is matched by its labels.
+
+    A DataFrame stands for the instances in its index.
+    """
+    if isinstance(where, pd.DataFrame):
+        if all(pd.api.types.is_bool_dtype(dtype) for dtype in where.dtypes) and where.shape[1]:
+            raise VisfaError("where= is a table of booleans. Pass one of its columns.")
+        if not where.index.isin(ids).all():
+            raise VisfaError(
+                "where= is a table whose index holds something other than the study's instance ids."
+            )
+        where = ids.isin(where.index)
     if isinstance(where, xr.DataArray) and where.ndim == 1 and where.dims[0] in where.indexes:
         where = where.to_series()
     if isinstance(where, pd.Series) and not where.index.equals(ids):
