@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from visfa_gpu.cluster import linkage as linkage
     from visfa_gpu.cluster import stratified_sample as stratified_sample
     from visfa_gpu.data import from_arrays as from_arrays
+    from visfa_gpu.data import read_arrays as read_arrays
     from visfa_gpu.data import read_events as read_events
     from visfa_gpu.data import read_table as read_table
+    from visfa_gpu.data import read_ts as read_ts
     from visfa_gpu.gng import GNG as GNG
     from visfa_gpu.study import Focus as Focus
     from visfa_gpu.study import Run as Run
@@ -32,6 +34,8 @@ _HOMES = {
     "from_arrays": "data",
     "read_events": "data",
     "read_table": "data",
+    "read_ts": "data",
+    "read_arrays": "data",
     "NoRCE": "cluster",
     "linkage": "cluster",
     "stratified_sample": "cluster",

@@ -105,14 +105,19 @@ class Clock:
         numbers[np.isnat(values)] = np.nan
         return numbers
 
-    def axis(self, times: np.ndarray, used: np.ndarray, window: Any) -> Axis:
-        """The steps that `window` asks for or, without one, those that hold the times in use."""
+    def axis(
+        self, times: np.ndarray, used: np.ndarray, window: Any, from_the_first_time: bool = False
+    ) -> Axis:
+        """The steps that `window` asks for or, without one, those that hold the times in use.
+
+        They start at a round time, unless `from_the_first_time`.
+        """
         first, last = (
             end(times, where=used, initial=far) for end, far in ((np.min, np.inf), (np.max, -np.inf))
         )
         if first > last:
             first = last = 0.0
-        start = self._floor(float(first))
+        start = float(first) if from_the_first_time else self._floor(float(first))
         if window is None:
             start = min(start, 0) if self._relative else start
             steps = math.floor((last - start) / self.step + 1e-9) + 1

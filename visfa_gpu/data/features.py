@@ -61,7 +61,7 @@ class Features:
         self.streams: list[Stream] = []
 
     def add_long(self, name: str, column: Coded, choice: Choice, value: str | None, values: Any) -> None:
-        """`column` names each row's feature, and `values` holds its value. Without them, rows are counted."""
+        """`column` names each row's feature, and `values` holds its value or, to count rows, is None."""
         rows = self._account.rows
         if len(column.texts) > MOST_FEATURES and choice is None:
             raise self._dialect.error(

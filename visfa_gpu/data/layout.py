@@ -19,7 +19,10 @@ SAMPLE_COLUMNS = 200
 MOST_TITLE_ROWS = 50
 # Runs of spaces: a wide gap lets a cell hold single spaces.
 GAP, SPACE = "  ", " "
-_SPLITTERS = {GAP: re.compile(r"\s*\t\s*|\s{2,}").split, SPACE: re.compile(r'"[^"]*"|\S+').findall}
+_SPLITTERS: dict[str, Callable[[str], Row]] = {
+    GAP: re.compile(r"\s*\t\s*|\s{2,}").split,
+    SPACE: re.compile(r'"[^"]*"|\S+').findall,
+}
 _VALUE = re.compile(r"[-+−<>$€£]?[.,]?\d[\d.,:/ \xa0'TZ+-]*([eE][-+]?\d+)?%?|(?i:true|false|-?inf)")
 _DECIMAL_COMMA = re.compile(r"(?<![^\s;|])[-+]?[\d.]+,\d+(?![^\s;|])")
 

@@ -22,7 +22,8 @@ from visfa_gpu.data.sources import open_table
 from visfa_gpu.data.table import Table
 from visfa_gpu.errors import VisfaError
 
-_UNNAMED = r"column 1|unnamed: 0|\.\.\.1"
+# What this reader, pandas and R call a first column without a name.
+_UNNAMED = ("column 1", "unnamed: 0", "...1")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Names:
 
 
 class Log:
-    """A log whose columns are found when it is opened, so that a wrong name is refused before any reading."""
+    """Columns are found when the log is opened, so that a wrong name is refused before any reading."""
 
     def __init__(self, source: Any, labels: Any, names: Names, options: TableOptions) -> None:
         self.names, self.notes = names, list[str]()
@@ -82,13 +83,9 @@ class Log:
                 taken = {*self.key, self.time, *(table.column(name) for name in facts)}
                 taken |= {table.column(names.label)} if names.label in table else set()
                 found = {name: name for name in table.columns if name not in taken}
-                if (
-                    found
-                    and choice is None
-                    and cells.matches(pa.array(table.columns[:1]), f"(?i)^({_UNNAMED})$")[0]
-                ):
-                    if found.pop(table.columns[0], None):
-                        self.notes.append("the first column has no name, so it is taken for row numbers.")
+                if choice is None and cells.fold(first := table.columns[0]) in _UNNAMED and first in found:
+                    del found[first]
+                    self.notes.append("the first column has no name, so it is taken for row numbers.")
             places, chosen = regroup(list(found.values()), choice, "features")
             if len(chosen) < (places >= 0).sum():
                 raise VisfaError(

@@ -150,7 +150,7 @@ def _values(value: Any) -> Any:
             if hasattr(value, "dask"):
                 value = value.astype(np.float32)
             elif np.ma.isMaskedArray(value):
-                value = value.astype(np.float32).filled(np.nan)
+                value = np.ma.filled(value.astype(np.float32), np.nan)
             else:
                 value = np.asarray(value, dtype=np.float32)
     except (TypeError, ValueError) as error:

@@ -79,7 +79,7 @@ def from_text(file: File, options: TableOptions, expected: Sequence[Any]) -> Tab
                     yield check(batch).select(names)
             except (pa.ArrowInvalid, UnicodeError) as error:
                 if isinstance(error, UnicodeError) or "UTF8" in str(error):
-                    raise _undecodable(file, options) from error
+                    raise undecodable(file, options) from error
                 raise VisfaError(
                     f"{file} cannot be parsed: look for a quote that is never closed. ({error})"
                 ) from error
@@ -98,13 +98,13 @@ def _lines(file: File, options: TableOptions, most_bytes: int = -1) -> tuple[lis
                 lines += islice(text, max(0, 8 + (options.skip or 0) - len(lines)))
             whole = not text.read(1)
         except UnicodeError as error:
-            raise _undecodable(file, options) from error
+            raise undecodable(file, options) from error
     if lines and lines[0].count("\0") > len(lines[0]) // 4:
-        raise _undecodable(file, options)
+        raise undecodable(file, options)
     return [line.removeprefix("\ufeff") for line in lines[:1]] + lines[1:], whole
 
 
-def _undecodable(file: File, options: TableOptions) -> VisfaError:
+def undecodable(file: File, options: TableOptions) -> VisfaError:
     return VisfaError(
         f"{file} is not {options.encoding} text. Pass its encoding=, such as 'cp1252' or 'utf-16', "
         "or save it as CSV UTF-8."

@@ -45,9 +45,7 @@ def physionet2012(path: PathLike | None = None, *, clean: bool = True) -> xr.Dat
     Without it, sets A and B are downloaded from PhysioNet. Repeats within an hour are averaged, except
     urine, which adds up. `clean=False` keeps impossible values of pH, temperature, height and weight.
     """
-    folder = (
-        download("physionet2012", [PUBLISHER + name for name in FILES]) if path is None else existing(path)
-    )
+    folder = download("physionet2012", PUBLISHER, FILES) if path is None else existing(path)
     sets = {name: _read_set(records, outcomes) for name, (records, outcomes) in _find_sets(folder).items()}
     rows = pd.concat([rows for rows, _ in sets.values()], ignore_index=True)
     stays = pd.concat([stays.assign(set=name) for name, (_, stays) in sets.items()]).sort_index()
@@ -75,7 +73,7 @@ def physionet2012(path: PathLike | None = None, *, clean: bool = True) -> xr.Dat
         ICUType=attributes["ICUType"].map(WARDS),
         set=stays["set"].values,
     )
-    return from_arrays(
+    data = from_arrays(
         binner.value(),
         pd.Categorical.from_codes(stays["died"], ["Survived", "Died"]),
         features=list(UNITS),
@@ -83,7 +81,10 @@ def physionet2012(path: PathLike | None = None, *, clean: bool = True) -> xr.Dat
         attributes=attributes,
         instances=stays.index,
         time_units="hours",
-    ).assign_attrs(
+    )
+    for name, units in (("Age", "years"), ("Height", "cm"), ("Weight", "kg")):
+        data[name].attrs["units"] = units
+    return data.assign_attrs(
         title="PhysioNet 2012 intensive-care stays",
         description="The first 48 hours in intensive care, against death in hospital. "
         "Silva et al., Computing in Cardiology 39, 2012; ODC-By 1.0.",

@@ -1,10 +1,16 @@
 """A published data set's files: finding its tables, and downloading it."""
 
+import gzip
+import os
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from visfa_gpu.data.files import File, PathLike, files_in
+from visfa_gpu.data.files import UNREADABLE, File, PathLike, files_in
 from visfa_gpu.errors import VisfaError
+
+SECONDS_TO_WAIT = 30
 
 
 class Release:
@@ -31,6 +37,31 @@ class Release:
         return file
 
 
-def download(name: str, urls: Iterable[str]) -> Path:
+def download(name: str, publisher: str, files: Iterable[str]) -> Path:
     """Fetch files once into the user's cache, or into VISFA_DATA, and return their folder."""
-    raise VisfaError(f"Give the path of {name}.")
+    import pooch
+
+    folder = Path(os.environ.get("VISFA_DATA") or pooch.os_cache("visfa-gpu")).expanduser() / name
+    fetch = pooch.HTTPDownloader(progressbar=True, timeout=SECONDS_TO_WAIT, chunk_size=2**16)
+
+    def checked(url: str, target: str, cache: Any) -> None:
+        """With no checksum to go by, a login page or half an archive must not be kept as the data."""
+        fetch(url, target, cache)
+        with Path(target).open("rb") as stream:
+            if url.endswith(".zip"):
+                zipfile.ZipFile(stream).close()
+            elif url.endswith(".gz"):
+                gzip.decompress(stream.read())
+            elif stream.read(256).lstrip()[:1] in (b"<", b""):
+                raise OSError("the answer is a web page, not the file")
+
+    for file in files:
+        try:
+            pooch.retrieve(publisher + file, None, file, folder, downloader=checked)
+        except UNREADABLE as error:
+            cause = "there is no connection" if "Connection" in type(error).__name__ else error
+            raise VisfaError(
+                f"{publisher + file} could not be downloaded into {folder}: {cause}. "
+                "Try again, or fetch the data set by hand and give its path."
+            ) from error
+    return folder

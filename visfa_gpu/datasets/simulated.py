@@ -11,7 +11,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from visfa_gpu.blocks import block_rows
-from visfa_gpu.data.limits import MOST_CLASSES
+from visfa_gpu.data.limits import MOST_CLASSES, check_size
 from visfa_gpu.data.tensor import from_arrays
 from visfa_gpu.errors import VisfaError, whole_number
 
@@ -146,6 +146,7 @@ def synthetic(
     )
     if classes > MOST_CLASSES:
         raise VisfaError(f"classes is {classes:,}; the limit is {MOST_CLASSES}.")
+    check_size(plan.instances, plan.steps, plan.features, "Ask for fewer.")
     groups, rng, size = plan.groups(), plan.rng(1), plan.instances
     shortest = min(plan.steps, max(plan.window[1] + 1, round(0.75 * plan.steps)))
     length = np.where(rng.random(size) < 0.6, plan.steps, rng.integers(shortest, plan.steps + 1, size))
