@@ -3,6 +3,7 @@
 import io
 import os
 import threading
+import warnings
 from base64 import b64encode
 from importlib import import_module
 from numbers import Real
@@ -157,7 +158,10 @@ def rendered(
             f"That PNG would have over {MOST_PIXELS:,} pixels. Lower dpi, or save as PDF or SVG."
         )
     content = io.BytesIO()
-    with _DRAWING, matplotlib.rc_context(_STYLE):
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        if kind == "svg":
+            # The reader's browser draws the text, with fonts of its own.
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         _page(figure, size).savefig(content, format=kind, dpi=dpi, metadata=_METADATA[kind])
     return content.getvalue()
 

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -16,8 +15,9 @@ import pandas as pd
 import xarray as xr
 
 from visfa_gpu import __version__
-from visfa_gpu.errors import VisfaError
+from visfa_gpu.errors import VisfaError, unknown
 from visfa_gpu.plot.export import rendered
+from visfa_gpu.plot.inputs import heading
 from visfa_gpu.plot.matrix import grid
 from visfa_gpu.plot.panel import message
 from visfa_gpu.plot.temporal import patterns
@@ -49,12 +49,9 @@ class View:
 
 
 def _svg(figure: Any, *size: float) -> str:
-    with warnings.catch_warnings():
-        # The reader's browser draws the text, with fonts of its own.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        text = rendered(figure, "svg", *size).decode()
+    text = rendered(figure, "svg", *size).decode()
     # Every figure numbers its groups from 1, and a page may hold an id only once.
-    return re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
+    return re.sub(r'<g id="([^"]*?)(_\d+)?"', r'<g class="\1"', text[text.index("<svg") :])
 
 
 def _count(count: int) -> str:
@@ -208,9 +205,16 @@ def _about(focus: Focus, shown: Focus) -> dict[str, Any]:
 
 def report_html(focus: Focus, features: Features | str | None = None, **options: Any) -> str:
     """The text of the report. The arguments are those of `Focus.report`."""
-    features = [features] if isinstance(features, str) else None if features is None else list(features)
-    if features is not None and not 1 <= len(features) <= MOST_VIEWS:
-        raise VisfaError(f"A report shows the patterns of 1 to {MOST_VIEWS} features, not {len(features)}.")
+    if features is not None:
+        features = list(features) if pd.api.types.is_list_like(features) else [features]
+        if not all(isinstance(name, str | list | tuple) for name in features):
+            raise VisfaError(f"features must be names, or pairs of names; got {features!r}.")
+        if not 1 <= len(features) <= MOST_VIEWS:
+            raise VisfaError(
+                f"A report shows the patterns of 1 to {MOST_VIEWS} features, not {len(features)}."
+            )
+    for name in options.keys() - (known := Focus.patterns.__kwdefaults__ or {}).keys():
+        raise unknown("option", name, known)
     if not options.pop("exact", True):
         raise VisfaError("A report is always exact. Leave out exact=False.")
     shown = disclosure.large_classes(focus)
@@ -219,7 +223,9 @@ def report_html(focus: Focus, features: Features | str | None = None, **options:
     worded, withheld = disclosure.settings(focus)
     histogram = shown.histogram()
     shares = time_shares(histogram)
-    when = timing_panel(shares.where(histogram["in_focus"] >= LEAST), (480, 200), WHEN).figure()
+    when = timing_panel(
+        shares.where(histogram["in_focus"] >= LEAST), (480, 200), heading(WHEN, histogram.attrs)
+    ).figure()
     # Side by side, at one height.
     size = (HALF_WIDTH, max(3.1, 1.2 + 0.16 * min(len(ranks), RANKED)))
     page = display.templates().get_template("report.html")

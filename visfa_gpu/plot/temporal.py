@@ -117,7 +117,7 @@ def _pattern_panels(
     names, colours = classes_of(result)
     codes = result.indexes["class"].get_indexer(result["label"].values)
     by_class = {code: np.flatnonzero(codes == code).tolist() for code in shown}
-    steps, size = steps_of(result["time"]), _size(columns, 130 if caption else 170)
+    steps, size = steps_of(result["time"]), _size(columns, 170)
 
     def panel(cluster: int, index: int, first: bool) -> Panel:
         pattern, code = result.isel(feature=index, cluster=cluster), codes[cluster]

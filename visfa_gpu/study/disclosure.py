@@ -28,7 +28,7 @@ def _without(focus: Focus, classes: np.ndarray) -> Focus:
 
 
 def large_classes(focus: Focus) -> Focus:
-    """The focus on the classes that have enough instances in it, so that no comparison betrays a small one."""
+    """The focus less its small classes, so that no comparison betrays one."""
     sizes = focus.grid(n_features=1)["instances"].values
     if (sizes < LEAST).all():
         raise VisfaError(
@@ -118,7 +118,7 @@ def _singles_out(column: Column, wanted: Any) -> bool:
 
 
 def settings(focus: Focus) -> tuple[Focus, bool]:
-    """A copy fit only for wording, with `...` for each filter that would name instances; and whether any does."""
+    """A copy for wording, with `...` for each filter that would name instances; and whether any does."""
     where: Any = focus.where
     if isinstance(where, Mapping):
         withheld = [

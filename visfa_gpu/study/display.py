@@ -1,4 +1,4 @@
-"""Studies, runs and focuses in words and tables, for notebooks and the report. Nothing here reads a tensor."""
+"""Studies, runs and focuses in words and tables, for notebooks and the report."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
