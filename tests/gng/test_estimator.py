@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -86,6 +87,18 @@ def test_rows_on_the_device_stay_there_and_agree_with_the_cpu(device):
     assert GNG(algorithm="batch", random_state=0).fit(X[:90]).counts_.sum() == 90
 
 
+def test_no_row_of_a_wide_table_stays_trapped_in_another_groups_unit(device):
+    group = np.arange(24) % 2
+    X = blob(0, 24, 600)[0] + 0.6 * group[:, None]
+    growth = GNG(algorithm="batch", random_state=0).start(to_device(X, device))
+    members = [[0, 2, 1], range(4, 24, 2), range(3, 24, 2)]  # Row 1 is of the other group.
+    growth.network.branch(np.array([0]), X[:1])
+    growth.network.prototypes = np.array([X[rows].mean(axis=0) for rows in members])
+    assert growth.census().units[:3].tolist() == [0, 0, 0]
+    units = growth.settle().units
+    assert not set(units[group == 0]) & set(units[group == 1])
+
+
 @both
 def test_partial_fit_follows_a_stream_that_moves(algorithm):
     model = GNG(20, algorithm=algorithm, random_state=0)
@@ -107,10 +120,30 @@ def test_a_bad_row_leaves_the_model_as_it_was(algorithm):
     assert np.array_equal(model.partial_fit(X).prototypes_, twin.partial_fit(X).prototypes_)
 
 
+@both
+def test_every_kind_of_table_gives_the_same_network(algorithm, tmp_path):
+    import dask.array
+    import dask.dataframe
+    import zarr
+
+    X = concentric_rings(0, 700)[0]
+    frame = pd.DataFrame(X, columns=["x", "y"])
+    stored = zarr.create_array(tmp_path / "rows.zarr", data=X, chunks=(150, 1))
+    expected = GNG(20, algorithm=algorithm, random_state=0).fit(X)
+    for table in (stored, dask.array.from_array(X, (99, 2)), frame, dask.dataframe.from_pandas(frame, 3)):
+        model = GNG(20, algorithm=algorithm, random_state=0).fit(table)
+        assert np.array_equal(model.prototypes_, expected.prototypes_)
+        assert np.array_equal(model.predict(table), expected.labels_)
+        assert np.allclose(model.transform(table), cdist(X, model.prototypes_), atol=1e-6)
+        assert len(model.partial_fit(table).prototypes_) == 20
+    with pytest.raises(VisfaError, match="same order"):
+        model.predict(table[["y", "x"]])
+
+
 class Generated:
     """A lazy table of four blobs, one after another, as a file sorted by class would be."""
 
-    dtype, chunks = np.dtype("float32"), (1024, 64)
+    dtype, chunks, ndim = np.dtype("float32"), (1024, 64), 2
 
     def __init__(self, rows):
         self.shape = (rows, 64)
@@ -121,9 +154,15 @@ class Generated:
         return self.noise[rows % 1024] + (20 * (4 * rows // self.shape[0])).astype(np.float32)[:, None]
 
 
-def test_a_lazy_table_is_fitted_in_bounded_memory():
+@pytest.mark.parametrize("through_dask", [False, True])
+def test_a_lazy_table_is_fitted_in_bounded_memory(through_dask):
+    import dask.array
+
     table = Generated(1_200_000)
     GNG(16, algorithm="batch", device="cpu").fit(table.noise)
+    table = (
+        dask.array.from_array(table, (10_000, 64), meta=table.noise, name=False) if through_dask else table
+    )
     tracemalloc.start()
     model = GNG(16, device="cpu", random_state=0).fit(table)
     peak = tracemalloc.get_traced_memory()[1]

@@ -26,10 +26,11 @@ def gng(
 ) -> None:
     """Serve Visual GNG on a table, and print its URL with the token."""
     from visfa_gpu.cli import voila
-    from visfa_gpu.widgets.gng.table import Choices, Prepared, given
+    from visfa_gpu.widgets.gng.given import Choices, given
+    from visfa_gpu.widgets.gng.table import Prepared
 
     # A bad table is refused here, not in the browser.
-    Prepared(given(table), Choices(label, None, transpose, scale))
+    Prepared(given(table, {}, transpose and label is not None), Choices(label, None, transpose, scale))
     path = str(Path(table).expanduser().absolute())
     arguments = {"table": path, "label": label, "transpose": transpose, "scale": scale}
     voila.serve("gng", {"VISFA_GNG": json.dumps(arguments)}, port, browser, host, prefix, max_kernels)

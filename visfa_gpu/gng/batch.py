@@ -68,6 +68,31 @@ def _split(network: Network, parents: np.ndarray, rows: Array, picks: np.ndarray
     network.branch(parents, born)
 
 
+def release_trapped(network: Network, rows: Array) -> bool:
+    """Move rows to their runner-up where that lowers the error (Hartigan's rule). Returns whether any moved.
+
+    With many features and few rows to a unit, a row pulls its prototype so close that it never leaves.
+    """
+    found = tally(rows, network.prototypes, network.frame)
+    network.prototypes = network.prototypes + found.offsets(network.prototypes, network.frame)
+    centred = tally(rows, network.prototypes, network.frame)
+    if not np.array_equal(centred.winners[0], found.winners[0]):
+        return True
+    own, other = centred.counts[centred.winners]
+    gains = (own > 1) * own / np.maximum(own - 1, 1) * centred.squares[0] - other / (
+        other + 1
+    ) * centred.squares[1]
+    gains[centred.winners[0] == centred.winners[1]] = 0
+    free = np.ones(len(network), bool)
+    for row in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]:
+        pair = centred.winners[:, row]
+        if free[pair].all():
+            free[pair] = False
+            steps = np.array([[-1 / (own[row] - 1)], [1 / (other[row] + 1)]])
+            network.prototypes[pair] += steps * (rows_on_host(rows, row[None]) - network.prototypes[pair])
+    return not free.all()
+
+
 def learn(
     network: Network, rows: Array, picks: np.ndarray, settings: Settings, most: int, relocate: bool = True
 ) -> float:

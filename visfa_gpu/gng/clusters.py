@@ -9,10 +9,12 @@ from sklearn.metrics import silhouette_score
 from sklearn.neighbors import NearestNeighbors
 
 from visfa_gpu import cluster
+from visfa_gpu.cluster.flat import by_falling_size
 from visfa_gpu.errors import VisfaError, whole_number
-from visfa_gpu.gng.network import by_falling_size, components
+from visfa_gpu.gng.network import components
 
 LEAST_DENSE_UNITS = 3
+MERGINGS = {"ward": "Ward", "single": "Single linkage"}
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,9 @@ def kmeans(prototypes: np.ndarray, counts: np.ndarray, k: int, seed: int, device
     return scored("k-means", by_falling_size(labels, counts), prototypes)
 
 
-def ward(prototypes: np.ndarray, counts: np.ndarray, k: int, device: str) -> Clustering:
-    labels = cluster.agglomerate(prototypes, k, method="ward", device=device) if k > 1 else counts * 0
-    return scored("Ward", by_falling_size(labels, counts), prototypes)
+def merged(prototypes: np.ndarray, counts: np.ndarray, k: int, method: str, device: str) -> Clustering:
+    labels = cluster.agglomerate(prototypes, k, method=method, device=device)
+    return scored(MERGINGS[method], by_falling_size(labels, counts), prototypes)
 
 
 def connected(prototypes: np.ndarray, counts: np.ndarray, edges: np.ndarray) -> Clustering:
@@ -70,9 +72,9 @@ def spacing(prototypes: np.ndarray) -> np.ndarray:
 
 
 def dbscan(prototypes: np.ndarray, counts: np.ndarray, eps: float | None = None) -> Clustering:
-    """Without `eps`, the reach is a little over the spacing of most units."""
+    """Without `eps`, the reach is somewhat over the spacing of most units."""
     if eps is None:
-        eps = float(f"{1.25 * np.quantile(spacing(prototypes), 0.8):.3g}") or 1.0
+        eps = float(f"{1.75 * np.quantile(spacing(prototypes), 0.8):.3g}") or 1.0
     if isinstance(eps, bool) or not isinstance(eps, Real) or not 0 < eps < np.inf:
         raise VisfaError(f"DBSCAN's reach, eps, must be a number above 0; got {eps!r}.")
     labels = DBSCAN(eps, min_samples=LEAST_DENSE_UNITS).fit_predict(prototypes)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class GNG(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A growing neural gas: a graph of prototypes that takes the shape of the data.
 
-    `X` is a NumPy or CuPy array, a DataFrame, or a Dask or Zarr array, which is read a block at a time.
+    `X` is a NumPy or CuPy array, a DataFrame, or lazy (Dask or Zarr), and then read a block at a time.
     Distances are Euclidean, so put the columns on comparable scales first.
 
     Parameters
@@ -96,6 +96,9 @@ class GNG(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _table(self, X: Any, reset: bool, least: int = 1) -> Any:
         """Check the input. Its values are checked as they are read."""
+        if hasattr(type(X), "to_dask_array"):  # A Dask DataFrame, whose first rows stand for its columns
+            self._table(X.head(least, npartitions=-1), reset, least)
+            return X.astype(np.float64).to_dask_array(lengths=True)
         in_place = is_lazy(X) or not is_host(X)
         if in_place and (len(X.shape) != 2 or not all(size >= 1 for size in X.shape) or X.shape[0] < least):
             raise VisfaError(

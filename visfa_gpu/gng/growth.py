@@ -15,6 +15,8 @@ from visfa_gpu.gng.topology import neighbour_edges
 LEAST_ROWS_PER_UNIT = 3
 # From here on, pairs of winners are enough to hold a group together.
 WELL_SAMPLED = 30
+# With this many features, chance alone keeps a row far from every other.
+WIDE = 100
 SIGNALS_PER_UNIT = 32
 LEAST_SIGNALS = 512
 # The error has levelled off after this many checks without a gain.
@@ -110,6 +112,10 @@ class Growth:
     def settle(self) -> Census:
         """Centre the units on their rows, drop those that have none, and draw the edges afresh."""
         network = self.network
+        sparse = self.rows.count < WELL_SAMPLED * len(network)
+        for _ in range(MOST_CENTRINGS if sparse and self.rows.features >= WIDE else 0):
+            if not batch.release_trapped(network, self.rows.pool):
+                break
         census = self.census()
         for _ in range(MOST_CENTRINGS):
             gain = census.counts @ np.square(census.offsets / network.frame.length).sum(axis=1)

@@ -5,22 +5,17 @@ groups lie far apart, and has to write out every distance before the two smalles
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from visfa_gpu.device import Array, Kernel, in_parallel, is_host, like, namespace, scatter_add, to_host
-from visfa_gpu.device.jit import cpu_kernel
+from visfa_gpu.device import Array, Kernel, is_host, like, namespace, scatter_add, to_host
 from visfa_gpu.errors import VisfaError
-from visfa_gpu.gng.lanes import WIDTH, load, plus_squared_gap, spread, store, where_less
+from visfa_gpu.gng.search import nearest_two
 
 NEAREST_TWO = Kernel(Path(__file__).with_name("nearest.cu"), "nearest_two")
 GPU_THREADS = 128
-UNITS_AT_ONCE = 4
-# Differences that repay handing work to another core.
-WORK_PER_SHARE = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -78,8 +73,10 @@ class Tally:
 def distinct_edges(a: np.ndarray, b: np.ndarray, units: int) -> np.ndarray:
     """Each pair of different units once, the lower first, in order."""
     keys = np.minimum(a, b) * units + np.maximum(a, b)
-    if units * units <= 16 * len(keys):
-        keys = np.flatnonzero(np.bincount(keys))
+    if units * units <= 32 * len(keys):
+        seen = np.zeros(units * units, bool)
+        seen[keys] = True
+        keys = np.flatnonzero(seen)
     else:
         keys.sort()
         keys = keys[np.diff(keys, prepend=-1) > 0]
@@ -103,80 +100,9 @@ def require_finite(rows: Array) -> None:
         )
 
 
-@cpu_kernel
-def _ranked(state: Any, square: Any, unit: int) -> Any:
-    best, following, first, second = state
-    name = spread(unit)
-    second = where_less(square, best, first, where_less(square, following, name, second))
-    following = where_less(square, following, where_less(square, best, best, square), following)
-    return where_less(square, best, square, best), following, where_less(square, best, name, first), second
-
-
-@cpu_kernel
-def _search(
-    rows: np.ndarray,
-    picks: np.ndarray,
-    origin: np.ndarray,
-    scale: float,
-    prototypes: np.ndarray,
-    winners: np.ndarray,
-    squares: np.ndarray,
-    sums: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
-    features = rows.shape[1]
-    # A lane for each signal. Loads that straddle two cache lines are slower, so the tile starts on one.
-    room = np.zeros((features + 1) * WIDTH, np.float32)
-    tile = room[(64 - np.intp(room.ctypes.data) % 64) // 4 :]
-    framed = np.empty((WIDTH, features), np.float32)
-    found = np.empty(4 * WIDTH, np.float32)
-    for at in range(start, stop, WIDTH):
-        lanes = min(WIDTH, stop - at)
-        for lane in range(lanes):
-            row = picks[at + lane]
-            for f in range(features):
-                framed[lane, f] = (rows[row, f] - origin[f]) * scale
-        for f in range(features):
-            for lane in range(WIDTH):
-                tile[f * WIDTH + lane] = framed[lane, f]
-        state = spread(np.inf), spread(np.inf), spread(0), spread(0)
-        for group in range(len(prototypes)):
-            a = b = c = d = spread(0)
-            for f in range(features):
-                values = load(tile, f * WIDTH)
-                a = plus_squared_gap(a, values, spread(prototypes[group, 0, f]))
-                b = plus_squared_gap(b, values, spread(prototypes[group, 1, f]))
-                c = plus_squared_gap(c, values, spread(prototypes[group, 2, f]))
-                d = plus_squared_gap(d, values, spread(prototypes[group, 3, f]))
-            unit = group * UNITS_AT_ONCE
-            state = _ranked(_ranked(state, a, unit), b, unit + 1)
-            state = _ranked(_ranked(state, c, unit + 2), d, unit + 3)
-        for part in range(4):
-            store(found, part * WIDTH, state[part])
-        for lane in range(lanes):
-            winner = int(found[2 * WIDTH + lane])
-            winners[0, at + lane], winners[1, at + lane] = winner, int(found[3 * WIDTH + lane])
-            squares[0, at + lane], squares[1, at + lane] = found[lane], found[WIDTH + lane]
-            for f in range(features):
-                sums[winner, f] += framed[lane, f]
-
-
 def _on_cpu(rows: np.ndarray, picks: np.ndarray | None, framed: np.ndarray, frame: Frame) -> Tally:
     picks = np.arange(len(rows)) if picks is None else picks
-    units, features = framed.shape
-    padded = np.full((-(-units // UNITS_AT_ONCE), UNITS_AT_ONCE, features), np.inf, np.float32)
-    padded.reshape(-1, features)[:units] = framed
-    winners, squares = np.empty((2, len(picks)), np.intp), np.empty((2, len(picks)))
-    rows = read_only(rows)
-
-    def share(start: int, stop: int) -> np.ndarray:
-        sums = np.zeros(framed.shape)
-        _search(rows, picks, frame.origin, 1 / frame.length, padded, winners, squares, sums, start, stop)
-        return sums
-
-    least = max(WIDTH, WORK_PER_SHARE // ((units + 32) * features))
-    return Tally(winners, squares, reduce(np.add, in_parallel(share, len(picks), least)))
+    return Tally(*nearest_two(rows, picks, frame.origin, 1 / frame.length, framed))
 
 
 def _on_gpu(rows: Array, picks: np.ndarray | None, framed: np.ndarray, frame: Frame) -> Tally:
@@ -191,13 +117,6 @@ def _on_gpu(rows: Array, picks: np.ndarray | None, framed: np.ndarray, frame: Fr
     NEAREST_TWO(blocks, GPU_THREADS, signals.T, prototypes, count, *framed.shape, winners, squares)
     sums = scatter_add(winners[0, :], signals, len(framed))
     return Tally(to_host(winners).astype(np.intp), to_host(squares).astype(np.float64), to_host(sums))
-
-
-def read_only(rows: np.ndarray) -> np.ndarray:
-    """Numba compiles afresh for each layout, and for arrays that are read-only: give it only one kind."""
-    view = np.ascontiguousarray(rows).view()
-    view.flags.writeable = False
-    return view
 
 
 def tally(rows: Array, prototypes: np.ndarray, frame: Frame, picks: np.ndarray | None = None) -> Tally:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from visfa_gpu.cluster.flat import by_falling_size
 from visfa_gpu.errors import VisfaError, unknown, whole_number
 from visfa_gpu.gng.nearest import Frame
 
@@ -110,15 +111,6 @@ class Network:
         self.next_id += len(born)
         for name in ("error", "utility", "wins"):
             setattr(self, name, np.concatenate([getattr(self, name), getattr(self, name)[parents]]))
-
-
-def by_falling_size(groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Renumber groups so that 0 has the most weight. -1, for no group, stays."""
-    inside = groups >= 0
-    _, dense = np.unique(groups[inside], return_inverse=True)
-    renumbered = np.full(len(groups), -1)
-    renumbered[inside] = np.argsort(np.argsort(-np.bincount(dense, weights[inside]), kind="stable"))[dense]
-    return renumbered
 
 
 def components(edges: np.ndarray, counts: np.ndarray) -> np.ndarray:

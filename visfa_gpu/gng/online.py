@@ -3,8 +3,9 @@
 import numpy as np
 
 from visfa_gpu.device.jit import cpu_kernel
-from visfa_gpu.gng.nearest import read_only, require_finite
+from visfa_gpu.gng.nearest import require_finite
 from visfa_gpu.gng.network import Network, Settings
+from visfa_gpu.gng.search import read_only
 
 # The rows of `record`. Ids are whole numbers, which float64 holds exactly.
 ERROR, UTILITY, WINS, ID = range(4)

@@ -7,6 +7,7 @@ import { plural, type Store } from "./store";
 const METHODS: [string, string][] = [
   ["kmeans", "k-means"],
   ["ward", "Ward"],
+  ["single", "Single linkage"],
   ["dbscan", "DBSCAN"],
   ["components", "Connected pieces"],
 ];
@@ -17,14 +18,14 @@ export function clusters(parent: HTMLElement, store: Store): void {
   const { body } = new Region(parent, "Clusters", "Groups of units. Every row gets its unit’s cluster.").follow(store.link, "clusters");
   body.classList.add("gng-stack");
   const form = add(body, "div", "gng-row");
-  const method = add(form, "select");
+  const method = add(form, "select", "gng-lead");
   method.ariaLabel = "Clustering method";
   setOptions(method, METHODS, "kmeans");
-  const count = Object.assign(labelled(form, "Clusters", "input"), { type: "number", min: "1", value: "3" });
+  const count = Object.assign(labelled(form, "into", "input"), { type: "number", min: "1", value: "3", ariaLabel: "Number of clusters" });
   const reach = Object.assign(labelled(form, "Reach", "input"), { type: "number", min: "0", step: "any", placeholder: "auto" });
   reach.title = "ε: units closer than this are neighbours";
   const showFields = () => {
-    count.parentElement!.hidden = !["kmeans", "ward"].includes(method.value);
+    count.parentElement!.hidden = !["kmeans", "ward", "single"].includes(method.value);
     reach.parentElement!.hidden = method.value !== "dbscan";
   };
   const find = () => store.link.send("cluster", { method: method.value, k: Number(count.value), eps: reach.value && method.value === "dbscan" ? Number(reach.value) : null });

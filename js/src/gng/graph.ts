@@ -3,7 +3,7 @@ import { add, button, labelled, onResize, segmented, setOptions, sharpContext } 
 import { Region } from "../shared/region";
 import { themeColour } from "../shared/theme";
 import { Layout, MOST_RADIUS, type Node } from "./layout";
-import { legend } from "./legend";
+import { caption, legend } from "./legend";
 import { NO_GROUP, onceAFrame, type Store } from "./store";
 
 const MOST_LISTED = 300;
@@ -28,7 +28,7 @@ export class Graph {
     private readonly store: Store,
     signal: AbortSignal,
   ) {
-    this.region = new Region(parent, "Graph", HINT).savable().follow(store.link, "growth");
+    this.region = new Region(parent, "Graph", HINT).savable(() => caption(store)).follow(store.link, "growth");
     this.stage = add(this.region.body, "div", "gng-stage");
     this.canvas = add(this.stage, "canvas");
     this.canvas.tabIndex = 0;

@@ -1,5 +1,6 @@
 import { extent } from "d3";
 import { add, button } from "../shared/dom";
+import type { CaptionLine } from "../shared/download";
 import { FILLS, type Group, short, type Store, whole } from "./store";
 
 const MOST_GROUPS = 12;
@@ -26,6 +27,16 @@ export function groupButtons(parent: HTMLElement, store: Store, kind: "class" | 
   parent.lastElementChild!.textContent = more ? `and ${whole(more)} more` : "";
 }
 
+/** The legend in words, for a saved picture. */
+export function caption(store: Store): CaptionLine[] {
+  const { network, table, fillRange } = store;
+  return [
+    [`${table.features[network.fill]}: ${short(fillRange[0])}`, FILLS[0]],
+    [`${table.features[network.fill]}: ${short(fillRange[1])}`, FILLS.at(-1)],
+    ...store.groups(network.stroke).slice(0, 20).map(({ name, colour }): CaptionLine => [name, colour]),
+  ];
+}
+
 /** Says what fill, outline, size and length stand for. */
 export function legend(parent: HTMLElement, store: Store): void {
   const element = add(parent, "div", "gng-legend");
@@ -44,7 +55,9 @@ export function legend(parent: HTMLElement, store: Store): void {
   add(outlying, "i", "gng-ring gng-dashed");
   const far = button(outlying, "", () => store.select(store.units.filter((unit) => store.network.outlying[unit]), "toggle"));
   Object.assign(far, { className: "gng-group", title: "Select the units that are far from all others" });
-  const groups = add(element, "span", "gng-key gng-groups");
+  const outlines = add(element, "span", "gng-key gng-outlines");
+  const outline = add(outlines, "span", "gng-clipped");
+  const groups = add(outlines, "span", "gng-key gng-groups");
 
   store.on(["network"], () => {
     const { network, table, fillRange } = store;
@@ -57,6 +70,7 @@ export function legend(parent: HTMLElement, store: Store): void {
     const count = network.outlying.reduce((sum, flag) => sum + flag, 0);
     outlying.hidden = !count;
     far.textContent = `${count} outlying`;
+    outline.textContent = network.stroke === "class" ? table.label : "Outline";
     groupButtons(groups, store, network.stroke);
   });
 }

@@ -1,4 +1,4 @@
-import { axisBottom, axisLeft, line, max, scaleLinear, select } from "d3";
+import { axisBottom, axisLeft, format, line, max, scaleLinear, select } from "d3";
 import { add, button, onResize } from "../shared/dom";
 import type { Link } from "../shared/link";
 import { Region } from "../shared/region";
@@ -7,6 +7,7 @@ import type { Progress, Table } from "./types";
 
 const ACTIONS = { ready: "Run", running: "Pause", paused: "Resume", done: "Done" };
 const STATES = { ready: "Ready", running: "Growing", paused: "Paused", done: "Done" };
+const tick = (value: { valueOf(): number }) => format(+value >= 1000 ? "~s" : ".3~g")(value);
 
 /** The title, the buttons that run the growth, and the status line. */
 export function controls(parent: HTMLElement, link: Link): void {
@@ -67,11 +68,11 @@ export function errorCurve(parent: HTMLElement, link: Link, signal: AbortSignal)
     const { seen, error, state } = progress;
     const { clientWidth: width, clientHeight: height } = region.body;
     const x = scaleLinear([0, seen.at(-1) ?? 1000], [32, width - 14]);
-    const y = scaleLinear([0, max(error) || 1], [height - 18, 6]).nice(3);
+    const y = scaleLinear([0, max(error) || 1], [height - 27, 6]).nice(3);
     svg.attr("width", width).attr("height", height).attr("data-state", state);
-    across.attr("transform", `translate(0,${y(0)})`).call(axisBottom(x).ticks(3, "~s").tickSize(3).tickSizeOuter(0));
-    up.attr("transform", `translate(${x(0)},0)`).call(axisLeft(y).ticks(3, y.domain()[1] >= 1000 ? "~s" : "~g").tickSize(3).tickSizeOuter(0));
-    caption.attr("x", width - 14).attr("y", y(0) - 4);
+    across.attr("transform", `translate(0,${y(0)})`).call(axisBottom(x).ticks(3).tickFormat(tick).tickSize(3).tickSizeOuter(0));
+    up.attr("transform", `translate(${x(0)},0)`).call(axisLeft(y).ticks(3).tickFormat(tick).tickSize(3).tickSizeOuter(0));
+    caption.attr("x", width - 14).attr("y", height - 1);
     path.attr("d", line<number>(x, (_, round) => y(error[round]))(seen));
     dot.attr("r", seen.length ? 3.5 : 0).attr("cx", x(seen.at(-1) ?? 0)).attr("cy", y(error.at(-1) ?? 0));
     verdict.textContent = { ready: "", done: "Levelled off", running: "Not level yet", paused: "Not level yet" }[state];

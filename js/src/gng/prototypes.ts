@@ -3,6 +3,7 @@ import { add, button, onResize, sharpContext } from "../shared/dom";
 import { Region } from "../shared/region";
 import { themeColour } from "../shared/theme";
 import { type Axis, drawAxes, placeAxes } from "./axes";
+import { caption } from "./legend";
 import { NO_GROUP, onceAFrame, type Store, whole } from "./store";
 
 const HINT = "Each line is a unit: the typical values of its rows. Drag the ends of an axis to filter.";
@@ -26,7 +27,7 @@ export class Prototypes {
     private readonly store: Store,
     signal: AbortSignal,
   ) {
-    this.region = new Region(parent, "Prototypes", HINT).savable().follow(store.link, "view");
+    this.region = new Region(parent, "Prototypes", HINT).savable(() => caption(store)).follow(store.link, "view");
     const { body } = this.region;
     body.classList.add("gng-layers");
     this.below = add(body, "canvas");
@@ -54,7 +55,7 @@ export class Prototypes {
   private addTools(): void {
     const { store } = this;
     const { tools } = this.region;
-    const caption = add(tools, "span", "gng-muted gng-lead");
+    const summary = add(tools, "span", "gng-muted gng-lead");
     const kept = () => store.units.filter((unit) => !store.greyed[unit]);
     const filterTools = [
       button(tools, "Select these", () => store.select(kept()), "Select the units within the bounds"),
@@ -86,7 +87,7 @@ export class Prototypes {
       const [shown, all] = [network.axes.length, table.features.length];
       const which = network.axesPicked ? `${shown} of ${whole(all)} features` : `The ${shown} of ${whole(all)} features that best separate the units`;
       const parts = [shown < all ? which : "Typical values of each unit’s rows", table.scale === "log" && "counts per million"];
-      caption.textContent = filters.size
+      summary.textContent = filters.size
         ? `${whole(kept().length)} of ${whole(network.ids.length)} units within the bounds, with ${store.rows(kept())}`
         : parts.filter(Boolean).join(", in ");
       for (const tool of filterTools) tool.hidden = !filters.size;

@@ -5,6 +5,11 @@ import type { Network, Table } from "./types";
 
 export const FILLS = quantize(piecewise(interpolateLab, ["#ee5fb4", "#c3c5cc", "#f88c12"]), 33);
 export const NO_GROUP = "#9097a5";
+/** Other hues than the first classes have, so that a cluster is not taken for a class. */
+const CLUSTER_COLOURS = [
+  "#2f7fe0", "#dc3b35", "#12b2be", "#9a6a2f", "#86b31a", "#b043c9",
+  "#d4b106", "#5c62a8", "#2e7d4f", "#ff8a80", "#7fb5ff", "#a01c55",
+];
 
 export const whole = format(",.0f");
 export const plural = (count: number, noun: string) => `${whole(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
@@ -104,7 +109,7 @@ export class Store {
   }
 
   private colour(kind: Network["stroke"], code: number): string {
-    const colours = kind === "class" ? this.table.classColours : this.table.clusterColours;
+    const colours = kind === "class" ? this.table.classColours : CLUSTER_COLOURS;
     return colours[code % colours.length] ?? NO_GROUP;
   }
 

@@ -15,7 +15,6 @@ export interface Table {
   label: string | null;
   classes: string[];
   classColours: string[];
-  clusterColours: string[];
   scale: string;
   transpose: boolean;
 }

@@ -6,14 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
-from visfa_gpu.errors import VisfaError, unknown
+from visfa_gpu.data import cells
+from visfa_gpu.errors import VisfaError, listing, unknown
 
 # Text counts as numbers when this share of its filled cells are numbers.
 MOSTLY = 0.9
 MOST_CATEGORIES = 20
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|entrez.*|unnamed: 0|)|.*[a-z]I[dD]")
+_KEY_NAME = re.compile(r"(?i)(.*[\W_])?(no\.?|nr|number|code|key|serial|patient|subject|case)|.*(id|#)")
+# Keys are sought among this many columns, from the left.
+KEY_COLUMNS = 50
+# Where a gene lies, as featureCounts writes it beside the samples.
+_LOCUS = ("chr", "start", "end", "strand", "length")
 
 
 @dataclass(frozen=True)
@@ -27,12 +34,14 @@ class Column:
 
 
 def find(names: pd.Index, wanted: Hashable) -> int:
-    """The position of a column, given by its name or by that name as text."""
+    """The position of a column, given by its name, by that name as text, or by its position."""
     for matches in ([name == wanted for name in names], [str(name) == str(wanted) for name in names]):
         if sum(matches) > 1:
             raise VisfaError(f"Several columns are named {str(wanted)!r}. Rename all but one.")
         if any(matches):
             return matches.index(True)
+    if isinstance(wanted, int) and not types.is_numeric_dtype(names) and -len(names) <= wanted < len(names):
+        return wanted % len(names)
     raise unknown("column", wanted, names)
 
 
@@ -59,37 +68,43 @@ def as_text(column: pd.Series) -> pd.Series:
     return text.mask(text == "")
 
 
-def as_numbers(column: pd.Series) -> pd.Series | None:
+def _parsed(column: pd.Series, dialect: cells.Dialect) -> tuple[pd.Series, pd.Series] | None:
+    """Text as numbers, if nearly all of it is, and the stray cells that are neither numbers nor gaps."""
+    codes, distinct = pd.factorize(column.astype("str").fillna(""))
+    texts = cells.clean(pa.array(distinct.tolist(), pa.string()))
+    if cells.matches(texts, r"^0\d+$").any():  # Codes, such as postcodes
+        return None
+    values, worded = (found[codes] for found in cells.numbers(texts, dialect, str(column.name)))
+    numbers = np.count_nonzero(~np.isnan(values))
+    if not numbers or numbers < MOSTLY * (numbers + worded.sum()):
+        return None
+    return pd.Series(values, column.index, name=column.name), column[worded]
+
+
+def as_numbers(column: pd.Series, dialect: cells.Dialect) -> pd.Series | None:
     """The column as numbers, if nearly all of it is."""
     if is_plain_number(column.dtype):
         return column
-    text = as_text(column)
-    if text.str.fullmatch(r"0\d+", na=False).any():  # Codes, such as postcodes
-        return None
-    # Signs of a gap, such as "?" and "-", say nothing about what the column holds.
-    filled = text.str.contains(r"\w", na=False).sum()
-    numbers = pd.to_numeric(text, errors="coerce")
-    return numbers if filled and numbers.notna().sum() >= MOSTLY * filled else None
+    found = _parsed(column, dialect)
+    return None if found is None else found[0]
 
 
 def named_as_id(name: Hashable) -> bool:
     return isinstance(name, str) and bool(_ID_NAME.fullmatch(name.strip()))
 
 
-def _all_differ(column: pd.Series) -> bool:
-    return types.is_integer_dtype(column.dtype) and len(column) >= 10 and column.is_unique
-
-
-def _numbers_rows(table: pd.DataFrame) -> bool:
-    """Whether the first column counts the rows or, with no name to go by, is the only one like a key."""
-    first = table.iloc[:, 0]
-    if table.shape[1] < 2 or not _all_differ(first) or first.hasnans:
+def _is_key(table: pd.DataFrame, position: int) -> bool:
+    """Whether a column of whole numbers counts the rows, or differs in each and looks like a key."""
+    column = table.iloc[:, position]
+    if table.shape[1] < 2 or len(column) < 10 or not column.is_unique or column.hasnans:
         return False
-    if first.iloc[0] in (0, 1) and (first.diff().iloc[1:] == 1).all():
+    if (column.diff().iloc[1:] == 1).all() or _KEY_NAME.fullmatch(str(column.name).strip()):
         return True
-    alike = sum(types.is_integer_dtype(dtype) for dtype in table.dtypes.iloc[1:])
-    unnamed = first.name in (0, "column 1")
-    return unnamed and len(first) >= 30 and first.min() > 0 and alike <= (table.shape[1] - 1) / 2
+    # With no name to go by, the first column is a key if most others are measurements.
+    unnamed = position == 0 and column.name in (0, "column 1")
+    if not unnamed or len(column) < 30 or column.min() <= 0:
+        return False
+    return sum(map(types.is_integer_dtype, table.dtypes.iloc[1:])) <= (table.shape[1] - 1) / 2
 
 
 def _categories(column: pd.Series) -> Column:
@@ -103,23 +118,27 @@ def _categories(column: pd.Series) -> Column:
     return Column("identifier" if names_rows else "category", note, values)
 
 
-def _inspect(column: pd.Series) -> Column:
+def _inspect(column: pd.Series, dialect: cells.Dialect) -> Column:
     if types.is_datetime64_any_dtype(column.dtype):
         return Column(
             "other", "dates, as days since the first", (column - column.min()) / pd.Timedelta(days=1)
         )
     if types.is_timedelta64_dtype(column.dtype):
         return Column("number", "durations, as seconds", column.dt.total_seconds())
-    numbers = None if isinstance(column.dtype, pd.CategoricalDtype) else as_numbers(column)
-    return _categories(column) if numbers is None else Column("number", "text read as numbers", numbers)
+    found = None if isinstance(column.dtype, pd.CategoricalDtype) else _parsed(column, dialect)
+    if found is None:
+        return _categories(column)
+    numbers, strays = found
+    unread = f", with {listing(strays.astype('str').str[:20].unique(), 2)} as missing" if len(strays) else ""
+    return Column("number", f"text read as numbers{unread}", numbers)
 
 
-def inspect(table: pd.DataFrame, seek_ids: bool) -> list[Column]:
+def inspect(table: pd.DataFrame, dialect: cells.Dialect, seek_ids: bool) -> list[Column]:
     """What each column is. Plain numeric ones are not read, so a wide table costs little."""
     found, plain = [], Column("number")
     for position, (name, dtype) in enumerate(table.dtypes.items()):
-        column = plain if is_plain_number(dtype) else _inspect(table.iloc[:, position])
-        if seek_ids and position == 0 and _numbers_rows(table):
+        column = plain if is_plain_number(dtype) else _inspect(table.iloc[:, position], dialect)
+        if seek_ids and position < KEY_COLUMNS and types.is_integer_dtype(dtype) and _is_key(table, position):
             column = Column("identifier")
         elif seek_ids and named_as_id(name):
             # A gene can be called ID1, and a measurement "id": only whole numbers and text identify.
@@ -130,10 +149,14 @@ def inspect(table: pd.DataFrame, seek_ids: bool) -> list[Column]:
     return found
 
 
-def transposed(table: pd.DataFrame, label: Hashable | None) -> tuple[pd.DataFrame, list[str]]:
-    """Rows become columns, named by the first column if that holds names. Also, the text columns dropped."""
+def transposed(
+    table: pd.DataFrame, dialect: cells.Dialect, label: Hashable | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Rows become columns, named by the first column if that holds names. Also, the columns dropped."""
     first = table.iloc[:, 0]
-    if isinstance(table.index, pd.RangeIndex) and (named_as_id(first.name) or as_numbers(first) is None):
+    if isinstance(table.index, pd.RangeIndex) and (
+        named_as_id(first.name) or as_numbers(first, dialect) is None
+    ):
         table = table.iloc[:, 1:].set_axis(first.fillna("").to_numpy())
     labels = None
     if label is not None:
@@ -141,7 +164,11 @@ def transposed(table: pd.DataFrame, label: Hashable | None) -> tuple[pd.DataFram
         labels, table = table.iloc[row], table.iloc[np.arange(len(table)) != row]
     dropped = []
     if not all(map(is_plain_number, table.dtypes)):
-        numbers = [as_numbers(column) for _, column in table.items()]
+        locus = _LOCUS if set(_LOCUS) <= set(map(cells.fold, table.columns)) else ()
+        numbers = [
+            None if cells.fold(name) in locus else as_numbers(column, dialect)
+            for name, column in table.items()
+        ]
         usable = np.array([column is not None for column in numbers])
         dropped = list(map(str, table.columns[~usable]))
         labels = None if labels is None else labels[usable]

@@ -131,8 +131,8 @@ class Exploration:
         if method == "kmeans":
             seed = self.model.random_state
             return clusters.kmeans(prototypes, counts, k, seed if isinstance(seed, int) else 0, device)
-        if method == "ward":
-            return clusters.ward(prototypes, counts, k, device)
+        if method in clusters.MERGINGS:
+            return clusters.merged(prototypes, counts, k, method, device)
         if method == "dbscan":
             return clusters.dbscan(prototypes, counts, eps)
         return clusters.connected(prototypes, counts, self.growth.network.edges)

@@ -14,9 +14,10 @@ from visfa_gpu.gng import GNG
 from visfa_gpu.gng.clusters import Clustering
 from visfa_gpu.gng.network import ALGORITHMS
 from visfa_gpu.widgets.base import handles
+from visfa_gpu.widgets.gng.given import FILE_OPTIONS, Choices, given
 from visfa_gpu.widgets.gng.live import LiveGrowth
 from visfa_gpu.widgets.gng.scene import MOST_AXES, PARAMETERS, separating
-from visfa_gpu.widgets.gng.table import SCALES, Choices, Prepared, given
+from visfa_gpu.widgets.gng.table import SCALES, Prepared
 from visfa_gpu.widgets.spreadsheet import csv_bytes
 from visfa_gpu.widgets.wire import Message
 
@@ -27,12 +28,13 @@ class VisualGNG(LiveGrowth):
     Parameters
     ----------
     table : A DataFrame, an array, a file's path, or a run, whose model's representation is then the table.
-    label : What to colour units by: a column's name, a Series matched by index, or one value a row.
+    label : What to colour units by: a column's name or position, a Series matched by index, or one
+        value a row. With `transpose`, the name is that of a row.
     columns : The columns to grow over. By default all but the label, identifiers and dates.
     transpose : Swap rows and columns first, as for a table with a row for each gene.
     scale : "standard", "none", or "log" for log counts per million. "auto" is "log" for a wide table of
         counts, and otherwise "standard".
-    **parameters : Arguments of `GNG`, such as `max_units`.
+    **parameters : Arguments of `GNG`, such as `max_units`, and for a file those of `read_table`.
 
     Examples
     --------
@@ -55,11 +57,12 @@ class VisualGNG(LiveGrowth):
         random_state: int | None = 0,
         **parameters: Any,
     ) -> None:
+        reading = {name: parameters.pop(name) for name in FILE_OPTIONS if name in parameters}
         for name in parameters.keys() - GNG().get_params().keys():
-            raise unknown("parameter", name, GNG().get_params())
+            raise unknown("parameter", name, [*GNG().get_params(), *FILE_OPTIONS])
         model = GNG(random_state=random_state, **parameters)
         model.settings()
-        source = given(table)
+        source = given(table, reading, transpose is True and isinstance(label, str))
         choices = Choices(
             source.usual.label if label is None else label,
             source.usual.columns if columns is None else columns,
@@ -111,7 +114,7 @@ class VisualGNG(LiveGrowth):
                 self.publish("settings", self._scene.settings())
 
     def configure(self, **choices: Any) -> None:
-        """Change `label`, `columns`, `transpose` or `scale`. Unless the numbers stay the same, this resets."""
+        """Change `label`, `columns`, `transpose` or `scale`. This resets, if the numbers change."""
         for name in choices.keys() - {field.name for field in fields(Choices)}:
             raise unknown("argument", name, [field.name for field in fields(Choices)])
         with self._changing(everything=True) as exploration:
@@ -141,6 +144,10 @@ class VisualGNG(LiveGrowth):
     def ward(self, k: int) -> Clustering:
         """Cluster the prototypes by Ward's method."""
         return self._cluster("ward", k=k)
+
+    def single_linkage(self, k: int) -> Clustering:
+        """Cluster the prototypes by cutting the k - 1 widest gaps, which follows long, thin shapes."""
+        return self._cluster("single", k=k)
 
     def dbscan(self, eps: float | None = None) -> Clustering:
         """Cluster the prototypes by density. `eps` is a distance in the scaled table."""
@@ -274,10 +281,10 @@ class VisualGNG(LiveGrowth):
 
     @handles("cluster")
     def _on_cluster(self, message: Message) -> None:
-        method = message.choice("method", ("kmeans", "ward", "dbscan", "components", "hand"))
+        method = message.choice("method", ("kmeans", "ward", "single", "dbscan", "components", "hand"))
 
         def cluster() -> None:
-            k = message.number("k") if method in ("kmeans", "ward") else 1
+            k = message.number("k") if method in ("kmeans", "ward", "single") else 1
             eps = None if message.is_null("eps") else message.number("eps")
             self._cluster(method, k=int(k) if k % 1 == 0 else k, eps=eps)
 

@@ -11,8 +11,9 @@ from visfa_gpu.errors import VisfaError
 from visfa_gpu.gng import GNG
 from visfa_gpu.widgets.base import STATIC, LiveWidget
 from visfa_gpu.widgets.gng.exploration import Exploration
+from visfa_gpu.widgets.gng.given import Choices, Given
 from visfa_gpu.widgets.gng.scene import Scene
-from visfa_gpu.widgets.gng.table import Choices, Given, Prepared
+from visfa_gpu.widgets.gng.table import Prepared
 from visfa_gpu.widgets.worker import Job
 
 # However quick the work, a network takes about this long to grow, so that it can be watched.
@@ -20,6 +21,8 @@ WATCHED_SECONDS = 5.0
 LEAST_ROUND_SECONDS, MOST_ROUND_SECONDS = 0.04, 0.25
 # Beyond this, a fit is slow enough by itself.
 MOST_PACED_ROWS = 100_000
+# Closing waits this long for the present round. After that the thread ends by itself.
+MOST_CLOSING_SECONDS = 5.0
 
 
 class LiveGrowth(LiveWidget):
@@ -124,7 +127,8 @@ class LiveGrowth(LiveWidget):
 
     def close(self) -> None:
         """Remove the explorer from the page and end its thread."""
+        was_open = getattr(self, "comm", None) is not None
         super().close()
-        if hasattr(self, "_worker"):
-            self._wake.set()
-            self._running = False
+        if was_open:
+            self._set_running(False)
+            self.wait(MOST_CLOSING_SECONDS)

@@ -15,7 +15,6 @@ AXES, MOST_AXES = 12, 40
 # More edges than this can be neither read nor drawn in a frame.
 MOST_EDGES_DRAWN = 4_000
 CURVE_POINTS = 400
-CLUSTER_COLOURS = 20
 
 # The argument, its plain name, and the tooltip
 PARAMETERS = [
@@ -32,10 +31,16 @@ PARAMETERS = [
         "Forget a link after … rows",
         "a max: a link that no row confirms for this long is cut.",
     ),
+    (
+        "split_decay",
+        "Error kept at a split",
+        "Alpha: the share of two units' error left when one is put between.",
+    ),
+    ("error_decay", "Memory of errors", "d: the share of every unit's error left after each row, up to 1."),
     ("utility_ratio", "Patience with idle units", "k: lower moves little-used units to busy places sooner."),
     ("tol", "Stop when the gain is under", "The share by which the error must still fall: 0.01 is 1%."),
 ]
-ONLINE_ONLY = ("winner_step", "neighbour_step")
+ONLINE_ONLY = ("winner_step", "neighbour_step", "split_decay", "error_decay")
 
 
 def separating(rows: np.ndarray, weights: np.ndarray | None = None) -> list[int]:
@@ -105,7 +110,6 @@ class Scene:
             "label": classes and classes.title,
             "classes": classes.names if classes else [],
             "classColours": class_colours(len(classes.names) if classes else 0),
-            "clusterColours": class_colours(CLUSTER_COLOURS),
             "scale": table.scale,
             "transpose": bool(table.choices.transpose),
         }
