@@ -12,7 +12,7 @@ _SETTLED = """([root, before]) => +root.dataset.revision > before && root.datase
 
 _PANELS = """(region) => [...region.querySelectorAll(".panel")].map((panel) => {
     const ticks = (parent, selector, place) =>
-        [...parent.querySelectorAll(selector)].map((tick) => [+tick.getAttribute(place), +tick.dataset.value]);
+        [...parent.querySelectorAll(selector)].map((at) => [+at.getAttribute(place), +at.dataset.value]);
     return {
         cluster: +panel.dataset.cluster,
         size: panel.querySelector(".size text").textContent,
@@ -30,7 +30,9 @@ _PANELS = """(region) => [...region.querySelectorAll(".panel")].map((panel) => {
 _DOTS = """(canvas) => {
     const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     const lit = [];
-    for (let i = 0; i < data.length; i += 4) if (data[i + 3] > 120) lit.push([(i / 4) % width, Math.floor(i / 4 / width)]);
+    for (let i = 0; 4 * i < data.length; i++) {
+        if (data[4 * i + 3] > 120) lit.push([i % width, Math.floor(i / width)]);
+    }
     return lit;
 }"""
 

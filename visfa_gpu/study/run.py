@@ -204,21 +204,26 @@ class Run(Explorable):
             rows = own | faithfulness_of(weights, self.study.cohort, inputs, panel, design, record["seed"])
         return _table(rows, "method", ["effect", "low", "high"])
 
-    def instance(self, id: Any, method: str | None = None) -> xr.Dataset:
-        """One instance's `value`, `attribution` and event `weight` (1 is an even share), without padding."""
+    def instance(self, id: Any, method: str | None = None, features: list[str] | None = None) -> xr.Dataset:
+        """One instance's `value`, `attribution` and event `weight` (1 is an even share), without padding.
+
+        Naming a few `features` spares reading the others.
+        """
         method, cohort = self.resolve_method(method), self.study.cohort
         ids = cohort.data.indexes["instance"]
         row = ids.get_indexer(pd.Index([np.asarray(id).item() if isinstance(id, xr.DataArray) else id]))[0]
         if row < 0:
             raise unknown("instance", id, ids[:1000])
         steps = slice(int(cohort.length[row]))
-        attribution = self.group.rows(method)[row, steps]
+        columns = slice(None) if features is None else [cohort.feature_index(name) for name in features]
+        stored = self.group.rows(method)
+        attribution = stored.oindex[(row, steps, columns)[: stored.ndim]]
         variables = {
-            "value": (DIMS[1:], cohort.value[row, steps]),
+            "value": (DIMS[1:], cohort.value.oindex[row, steps, columns]),
             "attribution": (DIMS[1 : 1 + attribution.ndim], attribution),
             "weight": ("time", self.group.rows(f"{method}_weight")[row, steps]),
         }
-        coords = cohort.data["value"].isel(instance=row, time=steps).coords
+        coords = cohort.data["value"].isel(instance=row, time=steps, feature=columns).coords
         facts = self._instances.iloc[[row]].to_dict("records")[0]
         return xr.Dataset(variables, coords, {**facts, "method": method})
 

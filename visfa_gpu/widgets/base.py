@@ -147,7 +147,7 @@ class LiveWidget(anywidget.AnyWidget):
     @handles("hello")
     def _catch_up(self, message: Message) -> None:
         with self._mail:
-            self._outbox = dict(self._latest)
+            self._outbox = {"hello": None, **self._latest}
         self._flush()
 
     def _dispatch(self, content: object) -> None:

@@ -45,9 +45,12 @@ export class Link {
     private readonly model: AnyModel,
     signal: AbortSignal,
   ) {
+    // What comes before the kernel's answer to "hello" may rest on topics that this view has not seen yet.
+    let greeted = false;
     const receive = (envelope: Envelope, buffers: DataView[]) => {
+      greeted ||= envelope.topic === "hello";
       const listeners = this.listeners.get(envelope.topic);
-      if (!listeners) return;
+      if (!greeted || !listeners) return;
       const payload = unpack(envelope, buffers);
       for (const listener of listeners) listener(payload as never);
     };

@@ -44,7 +44,7 @@ export const box = (parent: Node, x: number, y: number, width: number, height: n
 const ruler = new OffscreenCanvas(1, 1).getContext("2d")!;
 let family = "";
 
-export function textWidth(node: Node<SVGGElement>, text: string, bold = false): number {
+export function textWidth(node: Node | Node<SVGSVGElement>, text: string, bold = false): number {
   family ||= getComputedStyle(node.node()!).fontFamily;
   ruler.font = `${bold ? 600 : 400} 11px ${family}`;
   return ruler.measureText(text).width;
@@ -86,7 +86,7 @@ export function classTitle(parent: Node, name: string, colour: string, width: nu
 }
 
 /** The height that titles need beyond one line. */
-export const extraLine = (parent: Node, names: string[], width: number): number =>
+export const extraLine = (parent: Node | Node<SVGSVGElement>, names: string[], width: number): number =>
   names.some((name) => name.includes(" ") && textWidth(parent, name, true) > width - 14) ? LINE : 0;
 
 /** The level at which marks get their full strength. A few towering ones do not make all the rest faint. */

@@ -122,21 +122,22 @@ function readOut(dash: Dashboard, panels: Panel[], x: Scale, step: number | null
   }
 }
 
-export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTMLElement, data: Patterns, steps: Steps): void {
+/** A `preview` lasts one frame, so it leaves out the rows that are scrolled out of sight. */
+export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTMLElement, data: Patterns, steps: Steps, preview = false): void {
   const { study } = dash;
   const [columns, mirrored] = [study.classes.length, data.features.length === 2];
   const byClass = range(columns).map((each) => range(data.clusters.length).filter((index) => data.clusters[index].label === each));
   const rows = Math.max(1, ...byClass.map((clusters) => clusters.length));
-  const [paneWidth, paneHeight] = [pane.clientWidth, pane.offsetHeight];
+  const { clientWidth: paneWidth, offsetHeight: paneHeight, scrollTop } = pane;
   const roomy = (paneWidth - MARGIN) / columns > 200;
   const gap = roomy ? 40 : 10;
   const width = Math.max(Math.floor((paneWidth - MARGIN - 6 + gap) / columns - gap), 96);
-  const chart = blank(svg, MARGIN + columns * (width + gap) - gap + 6, 0);
-  const head = HEADING + extraLine(chart, study.classes, width);
+  const head = HEADING + extraLine(svg, study.classes, width);
   const leastRow = mirrored ? 220 : 126;
   pane.style.setProperty("--vf-needed", `${head + rows * (leastRow + 30)}px`);
   const rowHeight = Math.floor(Math.max((paneHeight - head) / rows, leastRow));
-  svg.attr("height", head + rows * rowHeight);
+  const chart = blank(svg, MARGIN + columns * (width + gap) - gap + 6, head + rows * rowHeight);
+  const isLeftOut = (r: number) => preview && (head + (r + 1) * rowHeight < scrollTop || head + r * rowHeight > scrollTop + paneHeight);
 
   const bands = data.clusters.map((_, cluster) => data.features.map((_, f) => bandOf(data, cluster, f, study.time.values.length)));
   const top = TITLE + BARS + 6;
@@ -160,6 +161,7 @@ export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTML
     const left = MARGIN + each * (width + gap);
     classHeading(dash, group(chart, left, 0, "heading"), data, each, width, head);
     clusters.forEach((index, r) => {
+      if (isLeftOut(r)) return;
       const plot = group(chart, left, head + r * rowHeight, "panel").attr("data-cluster", index);
       const labelled = roomy || each === 0 || byClass[each - 1].length <= r;
       sizeBar(dash, plot, data, index, width);

@@ -67,6 +67,7 @@ export function patternsView(dash: Dashboard, parent: Element): void {
   );
   const auto = button(controls, "Auto", () => link.send("auto"), "Let the data decide the noise and the number of clusters");
 
+  let frame = 0;
   const redraw = dash.view<Patterns>(region, "patterns", (data) => {
     const width = region.body.clientWidth;
     subject.textContent = data.features.map((feature) => dash.study.featureLabels[feature]).join(" and ");
@@ -77,10 +78,10 @@ export function patternsView(dash: Dashboard, parent: Element): void {
     showCount(data.clusterCount);
     auto.setAttribute("aria-pressed", String(data.automatic && data.stage === "denoised"));
     legend(blank(key, width, 16), dash.study.noun, width);
-    let frame = 0;
-    drawWindow(dash, window, width, (steps) => {
+    cancelAnimationFrame(frame);
+    drawWindow(dash, window, width, (steps, done) => {
       cancelAnimationFrame(frame);
-      frame = requestAnimationFrame(() => drawPanels(dash, panels, pane, data, steps));
+      frame = requestAnimationFrame(() => drawPanels(dash, panels, pane, data, steps, !done));
     });
     drawPanels(dash, panels, pane, data, dash.state.steps);
   });

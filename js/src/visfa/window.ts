@@ -5,7 +5,7 @@ import type { Steps } from "./types";
 const LEFT = 50;
 
 /** A slider over all of time: drag an end, drag the window along, or draw a new one. */
-export function drawWindow(dash: Dashboard, svg: Node<SVGSVGElement>, fullWidth: number, preview: (steps: Steps) => void): void {
+export function drawWindow(dash: Dashboard, svg: Node<SVGSVGElement>, fullWidth: number, preview: (steps: Steps, done: boolean) => void): void {
   const { study } = dash;
   const [width, end] = [fullWidth - LEFT - 8, allSteps(study)[1]];
   const whole = blank(svg, fullWidth, 32);
@@ -29,7 +29,7 @@ export function drawWindow(dash: Dashboard, svg: Node<SVGSVGElement>, fullWidth:
   const change = (one: number, other: number, done: boolean) => {
     const [first, last] = [Math.max(Math.min(one, other), 0), Math.min(Math.max(one, other), end)];
     place([first, last]);
-    preview([first, last]);
+    preview([first, last], done);
     if (done) dash.link.send("time", { first, last });
   };
   const at = (position: number) => stepAt(study, x, position);

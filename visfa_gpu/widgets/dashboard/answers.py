@@ -195,13 +195,13 @@ def flows(scene: Scene, exact: bool) -> Payload:
 
 
 def _member(scene: Scene, id: Any) -> Payload:
-    one = scene.focus.run.instance(id, scene.focus.method)
-    features, facts = _positions(scene, scene.features), one.attrs
+    one = scene.focus.run.instance(id, scene.focus.method, list(scene.features))
+    facts = one.attrs
     padding = (0, 0), (0, scene.data.sizes["time"] - one.sizes["time"])
     # An attribution by event is the same for every feature.
     pushes = one["attribution"].broadcast_like(one["value"]).transpose("time", "feature")
     values, pushes = (
-        np.pad(array.values[:, features].T.astype(np.float32), padding, constant_values=np.nan)
+        np.pad(array.values.T.astype(np.float32), padding, constant_values=np.nan)
         for array in (one["value"], pushes)
     )
     detail = f"predicted {facts['prediction']} ({facts['probability']:.0%})" if "prediction" in facts else ""

@@ -55,6 +55,6 @@ def picture(scene: Scene, viewport: Viewport | None) -> dict[str, Any]:
 
     covers, size = viewport.covers, (viewport.width, viewport.height)
     label, selected = run.study.cohort.label, scene.focus.selected
-    pixels = shade(points, label, selected, viewport.colours, covers[:2], covers[2:], *size)
+    pixels = shade(points, label, selected, viewport.colours, covers[:2], covers[2:], *size, run.study.device)
     sizes = {"extent": extent, "covers": covers, "width": viewport.width, "height": viewport.height}
     return {"layout": layout, "final": final, "pixels": pixels, **sizes}
