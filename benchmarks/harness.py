@@ -5,6 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+# A frame of a 60 Hz screen, and the jitter of the browser's clock.
+FRAME = 1 / 58
+
 
 @dataclass(frozen=True)
 class Timing:
