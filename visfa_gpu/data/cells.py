@@ -45,9 +45,7 @@ class Dialect:
         """The decimal mark by which to read 1.234, or None if that would be a guess."""
         if self.options.decimal:
             return self.options.decimal
-        if self.delimiter == ";":
-            return self.decimal
-        return None if self.decimal == "," and self.delimiter != "," else "."
+        return "." if self.delimiter == "," else self.decimal
 
     @property
     def comma_means(self) -> str | None:
@@ -154,6 +152,9 @@ def _decimal(texts: pa.Array, point: np.ndarray, comma: np.ndarray, dialect: Dia
     meanings = set()
     for mark, meaning in ((".", dialect.point_means), (",", dialect.comma_means)):
         if (doubtful := point & comma & matches(texts, f"[{mark}]")).any():
+            # Grouped thousands would stand beside bare smaller numbers; three fixed decimals would not.
+            if (meaning, mark) == (None, ".") and dialect.delimiter != ";":
+                meaning = None if (point & matches(texts, r"^-?[1-9]\d*$")).any() else "."
             meanings.add(meaning)
             if meaning is None or len(meanings) > 1:
                 raise dialect.error(

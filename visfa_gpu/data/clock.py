@@ -180,8 +180,8 @@ class Clock:
                 return number
             raise self._dialect.error(
                 self._column,
-                f"the times are plain numbers, so {argument} must be a number in the same units (86400 for a "
-                f"day in seconds); got {span!r}. If they are dates, pass date_format=.",
+                f"the times are plain numbers, so {argument} must be a number in the same units; got "
+                f"{span!r}. If they are dates, pass date_format='excel', 'unix' or 'unix_ms'.",
             )
         if number == 0:
             return 0.0

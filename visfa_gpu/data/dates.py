@@ -11,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from visfa_gpu.data.cells import Dialect, example, is_missing, matches
+from visfa_gpu.data.cells import Dialect, example, is_missing, matches, numbers
 
 _CLOCK = (
     r"(?i)^(?P<day>.*?)(?:(?:^|T|,? +| at )(?P<hour>\d+):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?$"
 )
+# Dates as numbers: their day 0, and the milliseconds in each unit.
+COUNTED_FROM = {"excel": ("1899-12-30", 86_400_000), "unix": ("1970", 1000), "unix_ms": ("1970", 1)}
 _DAY_AND_MONTH = re.compile(r"(\d\d?) ?([./-]) ?(\d\d?) ?\2 ?(\d{4}|\d\d)\.?")
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 LOOKS_LIKE_DATE = (
@@ -55,7 +57,12 @@ def _parse(texts: pa.Array, dialect: Dialect, column: str) -> Times:
             word = example(texts, wrong)
             raise dialect.error(column, f"{word} {problem}".replace("WORD", word))
 
-    if layout := dialect.options.date_format:
+    if (layout := dialect.options.date_format) in COUNTED_FROM:
+        start, milliseconds = COUNTED_FROM[layout]
+        count = numbers(texts, dialect, column)[0] * milliseconds
+        refuse(~(np.abs(count) < 1e14), f"does not fit date_format={layout!r}.")
+        return Times(np.datetime64(start, "us") + np.rint(count).astype("m8[ms]"))
+    if layout:
         try:
             stamps = pd.to_datetime(texts.to_pandas(), format=layout, errors="coerce", utc=True)
         except ValueError as error:
@@ -123,7 +130,9 @@ def _day(text: str, dayfirst: bool) -> datetime | None:
             )
         if not re.search(rf"(?i){_MONTH}|^\d{{4}}[/-]\d\d$|^\d\d?/\d{{4}}$", text) or ":" in text:
             return None
-        one, other = (parser.parse(text, datetime(year, 1, 1), ignoretz=True) for year in (2000, 2004))
+        one, other = (
+            parser.parse(text, default=datetime(year, 1, 1), ignoretz=True) for year in (2000, 2004)
+        )
         return one if one == other else None  # They differ where the text has no year.
     except (ValueError, OverflowError):
         return None

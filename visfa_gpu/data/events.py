@@ -209,9 +209,8 @@ def _check_remainder(log: Log, account: Account, labels: pd.Categorical, label: 
     left_out = "; ".join(f"{reason} ({count:,})" for reason, count in account.left_out.items())
     left_out = f" Instances left out: {left_out}." if left_out else ""
     if not account.rows.used.any():
-        raise VisfaError(
-            f"{log.table}: no row is left to use: {account.rows}.{left_out} The time observed is {span}."
-        )
+        observed = f" The window is {span}." if any("window" in why for why in account.rows.counts) else ""
+        raise VisfaError(f"{log.table}: no row is left to use: {account.rows}.{left_out}{observed}")
     if len(present := labels.unique()) < 2:
         raise (log.second or log.table).dialect.error(
             label, f"only one class is left, {listing(present)}; two or more are needed.{left_out}"

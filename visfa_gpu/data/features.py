@@ -72,7 +72,7 @@ class Features:
         spellings = words(column, self._dialect, cells.NO_NAME)
         if (merged := spellings.notna() & (spellings != column.texts.to_pandas())).any():
             self._account.notes.append(
-                f"features that differ only in letter case or spacing are one: {listing(spellings[merged], 3)}."
+                f"names that differ only in case or spacing are one feature: {listing(spellings[merged], 3)}."
             )
         present = np.ones(len(spellings), bool)
         if rows.counts:

@@ -93,7 +93,7 @@ def words(column: Coded, dialect: cells.Dialect, gaps: tuple[str, ...] = _NO_WOR
     """For each distinct text, the most usual spelling of it, or NaN if it means "missing"."""
     texts = column.texts.to_pandas()
     if len(texts) <= 100_000:
-        folded = texts.map(cells.fold)
+        folded = texts.map(lambda text: cells.fold(text).removesuffix("."))
         if not folded.is_unique:
             uses = np.bincount(column.codes, minlength=len(texts))
             ranked = pd.DataFrame({"uses": -uses, "text": texts, "folded": folded}).sort_values(

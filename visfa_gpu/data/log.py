@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,6 +23,7 @@ from visfa_gpu.data.sources import open_table
 from visfa_gpu.data.table import Table
 from visfa_gpu.errors import VisfaError
 
+_NOT_DATA = "a repeated header, or totals"
 # What this reader, pandas and R call a first column without a name.
 _UNNAMED = ("column 1", "unnamed: 0", "...1")
 
@@ -70,13 +72,11 @@ class Log:
                 self._own_facts.append(self.table.column(name, argument))
 
     def value_columns(self, choice: Choice) -> dict[str, str]:
-        """Each column of values, with its name as a feature. A wide table's are all that have no other use."""
+        """Each column of values, with its name as a feature. A wide table's are all with no other use."""
         names, table = self.names, self.table
         found = {table.column(name, "value"): str(name) for name in names.value}
         if names.feature and len(found) > 1:
-            raise VisfaError(
-                "With feature=, value= is one column. For a column for each feature, omit feature=."
-            )
+            raise VisfaError("With feature=, value= is one column. For a wide table, omit feature=.")
         if not names.feature:
             if not found:
                 facts = [name for _, name in names.facts if name in table]
@@ -116,12 +116,16 @@ class Log:
             raise VisfaError(f"{self.table} has no rows of data.")
         if isinstance(times := columns.pop(self.time), Coded):
             other = pc.equal(times.texts, self.time).to_numpy(False) | cells.matches(times.texts, TOTAL)
-            account.rows.drop(other.take(times.codes), "a repeated header, or totals")
+            account.rows.drop(other.take(times.codes), _NOT_DATA)
             times = Coded(times.codes, pc.if_else(pa.array(other), "", times.texts))
+        times = as_times(times, self.table.dialect, self.time)
+        for key in (columns[name] for name in self.key):
+            if (total := cells.matches(key.texts, TOTAL)).any():
+                account.rows.drop(total.take(key.codes) & pd.isna(times.values), _NOT_DATA)
         if account.rows.counts:
             for name in self._own_facts:
                 columns[name] = columns[name].only(account.rows.used)
-        return columns, as_times(times, self.table.dialect, self.time), account
+        return columns, times, account
 
     def sheets(
         self, columns: dict[str, Any], times: np.ndarray, account: Account
@@ -139,11 +143,12 @@ class Log:
         if nameless := int((cohort.codes < 0).sum()):
             account.left_out["no id"] = nameless
         places, respelled = keys.places_in(cohort)
+        if not len(cohort):
+            raise VisfaError(f"{self.second} has no rows with an id.")
         if len(keys) and (places < 0).all():
-            theirs = f"one such as {cohort.id(0)}" if len(cohort) else "none"
             raise VisfaError(
                 f"{self.table} and {self.second} share no instance: the first has ids such as {keys.id(0)}, "
-                f"the second {theirs}. Check instance= and labels_instance=."
+                f"the second {cohort.id(0)}. Check instance= and labels_instance=."
             )
         if respelled:
             self.notes.append(

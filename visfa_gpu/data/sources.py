@@ -103,6 +103,17 @@ def _cell_text(cell: Any) -> str:
     return str(cell)
 
 
+def _unmerged(sheet: Any, trimmed: bool) -> list[list[Any]]:
+    """A sheet's cells. One that is merged down its column, as an id often is, stands in each of its rows."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    top, left = sheet.start if trimmed else (0, 0)
+    return [row[left:] for row in rows[top:]]
+
+
 def _from_workbook(file: File, options: TableOptions, expected: Sequence[Any]) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -114,7 +125,10 @@ def _from_workbook(file: File, options: TableOptions, expected: Sequence[Any]) -
                 for name in book.sheet_names
                 if options.sheet is None or fold(name) == fold(options.sheet)
             ]
-            sheets = {name: sheet for name in names if (sheet := book.get_sheet_by_name(name)).height}
+            found = {
+                name: book.get_sheet_by_name(name, load_merged_cells=file.suffix != ".ods") for name in names
+            }
+            sheets = {name: sheet for name, sheet in found.items() if sheet.height}
         except CalamineError as error:
             raise VisfaError(
                 f"{file} is not a workbook that can be read ({error}). Save it as CSV."
@@ -128,7 +142,5 @@ def _from_workbook(file: File, options: TableOptions, expected: Sequence[Any]) -
         sheets = {name: sheets[name] for name in fitting or sheets}
     if len(sheets) > 1:
         raise VisfaError(f"{file} has the sheets {listing(sheets)}. Pass sheet= to choose one.")
-    cells = [
-        row for sheet in sheets.values() for row in sheet.to_python(skip_empty_area=options.skip is None)
-    ]
+    cells = [row for sheet in sheets.values() for row in _unmerged(sheet, options.skip is None)]
     return from_rows([[_cell_text(cell) for cell in row] for row in cells], file, options, expected, ",")

@@ -118,8 +118,8 @@ def _tensor(
     others = [dim for dim in first.dims if dim != instance]
     if instance not in first.dims or len(others) not in ((1, 2) if len(arrays) == 1 else (1,)):
         raise VisfaError(
-            f"value= needs the dimensions of instances ({instance!r}), time and features, or of the first two "
-            f"in a variable for each feature; {first.name!r} has {first.dims}."
+            f"value= needs the dimensions of instances ({instance!r}), time and features, or of the "
+            f"first two in a variable for each feature; {first.name!r} has {first.dims}."
         )
     time = _time_dimension(data, others, time)
     for array in arrays:

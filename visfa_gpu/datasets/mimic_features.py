@@ -143,8 +143,8 @@ def _of_items(name: str | None, given: list[Any], items: pd.DataFrame) -> Featur
     chosen = items.loc[ids]
     if chosen["table"].nunique() != 1 or (table := chosen["table"].iloc[0]) not in _RULES:
         raise VisfaError(
-            f"features=: the items {ids} are in {', '.join(chosen['table'].unique())}. A feature's items must all "
-            f"be in one of {', '.join(_RULES)} (MetaVision's, for the last two)."
+            f"features=: the items {ids} are in {', '.join(chosen['table'].unique())}. A feature's "
+            f"items must all be in one of {', '.join(_RULES)} (MetaVision's, for the last two)."
         )
     units = "in use" if table == "procedureevents" else chosen["units"].iloc[0]
     return Feature(name or chosen["label"].iloc[0], units, table, _RULES[table], tuple(ids))
