@@ -86,6 +86,14 @@ class Panel:
     def is_ours(self) -> bool:
         return self.models[0].is_ours
 
+    @property
+    def is_light(self) -> bool:
+        return self.models[0].is_light
+
+    def for_one_thread(self) -> "Panel":
+        """What a block's work runs on. Only light models work on several blocks at once."""
+        return Panel([model.for_one_thread() for model in self.models]) if self.is_light else self
+
     def _batches(self, whole: Batch, fold: Tensor | None) -> Iterator[tuple[Classifier, Tensor, Batch]]:
         for index, model in enumerate(self.models):
             for rows, batch in batches(

@@ -53,7 +53,13 @@ class Classifier(Protocol):
 
     @property
     def is_ours(self) -> bool:
-        """Ours take any number of steps, and several threads at once."""
+        """Ours take any number of steps."""
+
+    @property
+    def is_light(self) -> bool:
+        """Whether its operations are too small to share between cores, so that blocks are shared instead."""
+
+    def for_one_thread(self) -> "Classifier": ...
 
     def encode(self, batch: Batch) -> Encoded: ...
 
@@ -123,10 +129,7 @@ def gradients_on() -> Iterator[None]:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Our networks' operations are too small to share between cores, so whole blocks are shared instead.
-
-    It also makes a seed give the same model on any number of cores.
-    """
+    """For light models. It also makes a seed give the same model on any number of cores."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

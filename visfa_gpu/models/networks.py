@@ -88,7 +88,7 @@ def _pool(attention: Tensor, states: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    is_ours = True
+    is_ours = is_light = True
     calibration: Tensor
 
     def __init__(self, architecture: Architecture, seed: int = 0) -> None:
@@ -129,6 +129,9 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.calibration.device
+
+    def for_one_thread(self) -> "Network":
+        return self
 
     def fit_scalers(self, value: np.ndarray, length: np.ndarray, static: np.ndarray) -> None:
         self.scaler.fit(events_of(value, length))

@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -18,6 +18,7 @@ from visfa_gpu.models.scaling import events_of, robust_mean
 
 LENGTH_NAMES = ("length", "lengths")
 WIDEST_REPRESENTATION = 1024
+MOST_LIGHT_WEIGHTS = 2**19
 _RESHAPING = ("View", "Reshape", "UnsafeView", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone", "ToCopy")
 _FILL = "Pass preprocess= to scale and fill them as in training, such as preprocess=torch.nan_to_num."
 
@@ -72,9 +73,9 @@ def _are_probabilities(result: Tensor) -> bool:
 
 
 @contextmanager
-def _cudnn(allowed: bool) -> Iterator[None]:
+def _without_cudnn() -> Iterator[None]:
     before = torch.backends.cudnn.enabled
-    torch.backends.cudnn.enabled = before and allowed
+    torch.backends.cudnn.enabled = False
     try:
         yield
     finally:
@@ -125,15 +126,27 @@ class OwnModule:
             or (isinstance(layer, nn.RNNBase) and not layer.training)
             for layer in self._module.modules()
         )
+        for layer in self._module.modules():
+            # Without a gradient, this shortcut would put other numbers in the padding than with one.
+            if isinstance(layer, nn.TransformerEncoder):
+                layer.use_nested_tensor = False
         weights = (each for each in chain(module.parameters(), module.buffers()) if each.is_floating_point())
         weight = next(weights, torch.empty(0, dtype=torch.float32))
         self.device, self._dtype = weight.device, weight.dtype
+        size = sum(each.numel() for each in module.parameters())
+        self.is_light = self.device.type == "cpu" and self._suits_cudnn and size <= MOST_LIGHT_WEIGHTS
         self._takes, self._preprocess_takes = _arguments(module), _arguments(preprocess) if preprocess else []
         self._static = _static_arguments(self._takes, static)
         self._columns = list(columns)
         # Whether gradients are taken after `preprocess`, which is so where it keeps the shape.
         self._after_preprocess = True
         self._baseline = torch.empty(0)
+
+    def for_one_thread(self) -> "OwnModule":
+        """A module may keep things between calls, so threads cannot share one."""
+        twin = copy.copy(self)
+        twin._module, twin._preprocess = _copied(self._module, self._preprocess)
+        return twin
 
     def fit_baseline(self, sample: Batch) -> None:
         prepared = self._prepared(sample.value, sample).detach()
@@ -152,8 +165,8 @@ class OwnModule:
         with gradients_on():
             point = self.encode(batch).inputs[0].detach().clone().requires_grad_()
             (gradient,) = torch.autograd.grad(self._finish(batch, point).logits[row].diff().sum(), point)
-        gradient[row] = 0
-        if self._after_preprocess and gradient.nan_to_num().any():
+        others = torch.cat([gradient[:row], gradient[row + 1 :]])
+        if self._after_preprocess and others.nan_to_num().any():
             raise VisfaError(
                 "The module's logits for one instance depend on the other instances in its batch. It gets "
                 "(batch, time, feature): check batch_first=True on its recurrent and Transformer layers."
@@ -180,16 +193,12 @@ class OwnModule:
         static = {
             name: batch.static[:, part].to(self._dtype, copy=True) for name, part in self._static.items()
         }
-        # Always with a gradient: without one, torch's Transformer takes another path, which pads differently.
-        with gradients_on():
-            point = point if point.requires_grad else point.clone().requires_grad_()
-            value = point.clone() if self._after_preprocess else self._prepared(point, batch)
-            with _blaming("The module", value), self._linear_inputs() as seen, _cudnn(self._suits_cudnn):
-                result = self._module(value.to(self._dtype), **lengths, **static)
-            first, attention = (
-                (*result, None, None)[:2] if isinstance(result, tuple | list) else (result, None)
-            )
-            logits = self._logits(first, batch)
+        value = point.clone() if self._after_preprocess else self._prepared(point, batch)
+        cudnn = nullcontext() if self._suits_cudnn else _without_cudnn()
+        with _blaming("The module", value), self._linear_inputs() as seen, cudnn:
+            result = self._module(value.to(self._dtype), **lengths, **static)
+        first, attention = (*result, None, None)[:2] if isinstance(result, tuple | list) else (result, None)
+        logits = self._logits(first, batch)
         fitting = (each for each in reversed(seen) if each.ndim == 2 and len(each) == len(logits))
         last = next((each for each in fitting if 2 <= each.shape[1] <= WIDEST_REPRESENTATION), None)
         return Output(logits, self._attention(attention, batch), last)
@@ -225,7 +234,7 @@ class OwnModule:
                 f"The module returned NaN or infinity. {gaps} reach it as stored, with NaN in gaps and "
                 f"padding. {_FILL}"
             )
-        if not logits.requires_grad:
+        if torch.is_grad_enabled() and not logits.requires_grad:
             raise VisfaError(
                 "The module's logits have no gradient. It and preprocess must be torch code without "
                 "detach(), no_grad() or NumPy. Otherwise compute attributions and use add_attributions."

@@ -28,8 +28,8 @@ def aligned(array: xr.DataArray, data: xr.Dataset, what: str) -> xr.DataArray:
             )
         if len(given) > len(wanted):
             raise VisfaError(
-                f"{what} does not fit the study, which has no {dim} {listing(given[~given.isin(wanted)], 4)}. "
-                "Select the study's from it."
+                f"{what} does not fit the study, which has no {dim} "
+                f"{listing(given[~given.isin(wanted)], 4)}. Select the study's from it."
             )
         if not np.array_equal(order, np.arange(len(order))):
             array = array.isel({dim: order})

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -37,9 +37,10 @@ def path_steps(integrated_gradients: bool | int) -> int:
 
 @contextmanager
 def running(panel: Panel) -> Iterator[None]:
-    """Our networks work on several blocks at once; a user's module keeps the user's threads and seeds."""
+    """A light model works on several blocks at once. A user's module leaves the user's seeds alone."""
     cards = [panel.device] if panel.device.type == "cuda" else []
-    with gradients_on(), one_thread() if panel.is_ours else torch.random.fork_rng(cards):
+    threads = one_thread() if panel.is_light else nullcontext()
+    with gradients_on(), threads, torch.random.fork_rng(cards, enabled=not panel.is_ours):
         yield
 
 
@@ -65,7 +66,7 @@ class _Pass:
         if self.kept_value:
             self.kept_value.put(block.start, to_array(batch.value, keep_on_gpu=True))
         fold = to_tensor(block["fold"], device) if "fold" in block else None
-        results = self.panel.explain(batch, label, fold, self.steps)
+        results = self.panel.for_one_thread().explain(batch, label, fold, self.steps)
         if not self.panel.is_ours:
             _clear_gaps(
                 results, batch.value.isnan(), to_tensor(in_use(block["length"], batch.value.shape[1]), device)
@@ -134,7 +135,7 @@ def explain(
                 )
             elif name == "representation":
                 work.rows[name] = writer.rows(name, ("instance", "dimension"), (len(source), result.shape[1]))
-        parts = list(map_blocks(work, source, label="Attributing", concurrent=panel.is_ours))
+        parts = list(map_blocks(work, source, label="Attributing", concurrent=panel.is_light))
         kept = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         probability = kept.pop("probability")
         magnitudes = {method: kept.pop(method) for method in work.sinks}

@@ -66,8 +66,9 @@ def _write(sink: AttributionSink, value: Any, coords: xr.Dataset, block: Block) 
         if (wrong := ~np.isfinite(attribution)).any():
             row, step = np.unravel_index(wrong.argmax(), wrong.shape)[:2]
             raise VisfaError(
-                f"The attributions are NaN or infinite for instance {coords['instance'].values[block.start + row]} "
-                f"at time {coords['time'].values[step]}. NaN is allowed only where nothing was measured."
+                f"The attributions are NaN or infinite for instance "
+                f"{coords['instance'].values[block.start + row]} at time {coords['time'].values[step]}. "
+                "NaN is allowed only where nothing was measured."
             )
     sink.write(block.start, attribution, block["length"])
     return bool(attribution.any())

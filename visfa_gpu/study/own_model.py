@@ -52,8 +52,8 @@ def _held_out(cohort: Cohort, test: Any) -> np.ndarray:
     if given.dtype.kind != "b":
         if (strange := ids.get_indexer(pd.Index(given)) < 0).any():
             raise VisfaError(
-                f"test lists {listing(given[strange], 4)}, but the study's instance ids are {listing(ids[:4])} "
-                "and so on. Give ids, or a boolean for each instance."
+                f"test lists {listing(given[strange], 4)}, but the study's instance ids are "
+                f"{listing(ids[:4])} and so on. Give ids, or a boolean for each instance."
             )
         if len(given) == len(ids) > 2 and len(np.unique(given)) <= 2:
             raise VisfaError("test looks like a mask of 0 and 1. Pass it as booleans: test.astype(bool).")

@@ -81,8 +81,8 @@ def _first_step(given: np.ndarray, trained: np.ndarray, start: int) -> int:
     if given.dtype.kind == trained.dtype.kind == "M" and _same(given - given[0], trained - trained[0]):
         return start
     raise VisfaError(
-        f"The data's times are {listing(given[:3])} and so on, but the model takes {listing(trained[start:][:3])} "
-        "and so on. Give the data the study's time steps."
+        f"The data's times are {listing(given[:3])} and so on, but the model takes "
+        f"{listing(trained[start:][:3])} and so on. Give the data the study's time steps."
     )
 
 
@@ -95,9 +95,8 @@ def _predict(panel: Panel, steps: int, coords: xr.Dataset, block: Block) -> np.n
         padded = np.full((len(value), max(steps, value.shape[1]), value.shape[2]), np.nan, np.float32)
         np.copyto(padded[:, : value.shape[1]], value, where=in_use(length, value.shape[1])[..., None])
         value = padded
-    return to_array(
-        panel.predict(as_batch({**block.arrays, "value": value, "length": length.clip(1)}, panel.device))
-    )
+    batch = as_batch({**block.arrays, "value": value, "length": length.clip(1)}, panel.device)
+    return to_array(panel.for_one_thread().predict(batch))
 
 
 def predict(data: Any, cohort: Cohort, inputs: Inputs, panel: Panel) -> xr.DataArray:
@@ -126,6 +125,6 @@ def predict(data: Any, cohort: Cohort, inputs: Inputs, panel: Panel) -> xr.DataA
         xr.Dataset(coords={dim: value[dim].values for dim in DIMS}),
     )
     with running(panel):
-        parts = list(map_blocks(work, source, label="Predicting", concurrent=panel.is_ours))
+        parts = list(map_blocks(work, source, label="Predicting", concurrent=panel.is_light))
     coords = {"instance": data["instance"].values, "class": cohort.classes}
     return xr.DataArray(np.concatenate(parts), coords, ("instance", "class"), name="probability")

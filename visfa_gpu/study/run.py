@@ -63,7 +63,8 @@ class Run(Explorable):
         if method is not None and method not in self.methods:
             if method == "integrated_gradients" and self.model:
                 raise VisfaError(
-                    f"The run {self.name!r} has no integrated gradients. Make one with integrated_gradients=True."
+                    f"The run {self.name!r} has no integrated gradients. "
+                    "Make one with integrated_gradients=True."
                 )
             raise unknown("method", method, self.methods)
         return method or self.default_method
@@ -256,7 +257,8 @@ class Run(Explorable):
         if not self.model:
             return f"<Run {self.name!r}: imported attributions>"
         verdict = ", no better than chance" if self.no_better_than_chance else ""
-        return f"<Run {self.name!r}: {self.model}, AUROC {self.metrics['auroc']:.3f} on {self.metrics.covers}{verdict}>"
+        quality = f"AUROC {self.metrics['auroc']:.3f} on {self.metrics.covers}{verdict}"
+        return f"<Run {self.name!r}: {self.model}, {quality}>"
 
     def _repr_html_(self) -> str:
         return display.run_html(self)

@@ -76,7 +76,8 @@ def _groups(data: xr.Dataset, group: Any) -> np.ndarray:
         group = aligned(group, data, "group").values
     if np.shape(group) != (data.sizes["instance"],):
         raise VisfaError(
-            f"group must name an attribute, or have an entry for each of the {data.sizes['instance']:,} instances."
+            f"group must name an attribute, or have an entry for each of the "
+            f"{data.sizes['instance']:,} instances."
         )
     values = pd.Series(group)
     codes, known = pd.factorize(values.mask(values.isin([""])))
