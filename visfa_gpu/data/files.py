@@ -71,7 +71,7 @@ def reading(file: object) -> Iterator[None]:
 def existing(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise VisfaError(f"Expected the path of a file or folder; got {path!r:.60}.")
-    found = Path(path).expanduser()
+    found = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on "./~name")
     with reading(path):
         if not found.exists():
             advice = "Download it first." if "://" in str(path) else "Check the path."

@@ -29,7 +29,9 @@ def locate(path: PathLike) -> Path | str:
     """A URL as it is, or an absolute path, so that a later change of folder does not lose the study."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise VisfaError(f"A study's path must be a folder name such as 'icu.zarr'; got {path!r:.60}.")
-    return path if isinstance(path, str) and "://" in path else Path(path).expanduser().resolve()
+    if isinstance(path, str) and "://" in path:
+        return path
+    return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's own raises on "./~name")
 
 
 def _study_record(header: bytes | None) -> dict[str, Any] | None:
