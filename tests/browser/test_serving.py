@@ -4,13 +4,14 @@ import shutil
 import socket
 import urllib.error
 import urllib.request
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import until, voila, watched_page, write_notebook
+from tests.support.browser import region, until, visfa, voila, watched_page, write_notebook
 from visfa_gpu.cli import handlers
 from visfa_gpu.cli import voila as launcher
 from visfa_gpu.errors import VisfaError
@@ -155,3 +156,29 @@ def test_the_usual_port_gives_way_to_a_free_one(monkeypatch):
 def test_a_prefix_must_be_a_plain_path(prefix):
     with pytest.raises(VisfaError, match="prefix must be a plain path"):
         launcher.serve("visfa", {}, 0, browser=False, prefix=prefix)
+
+
+def test_five_visitors_each_have_their_own_dashboard_and_leave_no_kernel(simulated_study, browser):
+    features = list(simulated_study.data["feature"].values[:5])
+    with visfa("serve", simulated_study.path) as server:
+        with ExitStack() as stack:
+            pages = [stack.enter_context(watched_page(browser)) for _ in features]
+            for page in pages:
+                page.goto(server.url, wait_until="commit")
+            rankings = [region(page, "Ranking") for page in pages]
+            for ranking, feature in zip(rankings, features, strict=True):
+                ranking.get_by_role("button", name=feature, exact=True).click()
+            # A row is pressed only once the kernel has answered with that feature's patterns.
+            for ranking, feature in zip(rankings, features, strict=True):
+                expect(ranking.locator("[aria-pressed=true]")).to_have_attribute("aria-label", feature)
+            assert len(server.kernels) == 5
+        no_kernel_is_left(server)
+        assert server.interrupt() == 0
+        assert "Traceback" not in server.output
+
+
+def test_a_study_that_has_gone_is_named_on_the_page(page, tmp_path):
+    with voila("visfa", {"VISFA_STUDY": str(tmp_path / "<b>gone.zarr")}) as server:
+        page.goto(server.url)
+        expect(page.get_by_role("alert")).to_contain_text("<b>gone.zarr")
+        page.goto("about:blank")

@@ -54,13 +54,14 @@ const TOOLS = [
 
 export function plugin({ IDefaultFileBrowser, ILauncher, LabIcon, NotebookActions }: Host): object {
   function activate({ commands, contextMenu }: App, browser: FileBrowser, launcher: Launcher | null): void {
-    async function runInNewNotebook(cwd: string, code: string): Promise<void> {
+    async function runInNewNotebook(cwd: string, code: string): Promise<NotebookPanel> {
       const panel = (await commands.execute("notebook:create-new", { cwd, kernelName: "python3" })) as NotebookPanel;
       await panel.context.ready;
       panel.content.widgets[0].model.sharedModel.setSource(`import visfa_gpu as vf\n\n${code}`);
       await Promise.all([panel.context.save(), panel.sessionContext.ready]);
-      // Not awaited, so that the launcher gives way to the notebook at once.
       void NotebookActions.runAll(panel.content, panel.sessionContext);
+      // A launcher gives way to the widget that its command returns.
+      return panel;
     }
 
     TOOLS.forEach(({ id, label, caption, svgstr, start, open, opens }, rank) => {

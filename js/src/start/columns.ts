@@ -55,20 +55,21 @@ export function columnsStage(parent: HTMLElement, link: Link): void {
   const result = new Region(side, "Result").follow(link, "read");
   const lines = add(result.body, "div", "start-lines");
   lines.setAttribute("aria-live", "polite");
+  const settle = add(result.body, "div", "start-settle");
   const actions = add(result.body, "div", "start-actions");
   button(actions, "Back", () => link.send("back"));
   const go = button(actions, "Train", () => link.send("train"));
   go.classList.add("start-primary");
 
-  const rows = new Map<string, { row: HTMLElement; update: (field: Field) => void }>();
+  const rows = new Map<string, { row: HTMLElement; label: string; update: (field: Field) => void }>();
   let [message, asked] = ["", 0];
 
-  /** A reader's message names arguments, as in "Pass decimal=". Their controls settle it. */
+  /** A reader's message names arguments, as in "Pass decimal=". Their controls move up beside it. */
   const pointAtNamed = () => {
     for (const [name, { row }] of rows) {
       const named = new RegExp(`\\b${name}=`).test(message);
       row.classList.toggle("start-named", named);
-      if (named) row.closest("details")?.setAttribute("open", "");
+      if (named && row.closest("details")) settle.append(row);
     }
   };
 
@@ -89,7 +90,7 @@ export function columnsStage(parent: HTMLElement, link: Link): void {
           link.send("set", { name, value, several: Array.isArray(value), asked: ++asked });
         });
         add(row, "p", "start-muted", hint);
-        rows.set(name, { row, update });
+        rows.set(name, { row, label, update });
       }
       const { row, update } = rows.get(name)!;
       row.hidden = false;
@@ -108,7 +109,8 @@ export function columnsStage(parent: HTMLElement, link: Link): void {
   });
   link.on<Verdict>("verdict", (verdict) => {
     lines.replaceChildren();
-    for (const line of verdict.lines) add(lines, "p", "", line);
+    const asOnThePage = (whole: string, name: string) => (rows.has(name) ? `“${rows.get(name)!.label}”` : whole);
+    for (const line of verdict.lines) add(lines, "p", "", line.replace(/\b(\w+)=(?=[ .,]|$)/g, asOnThePage));
     go.disabled = !verdict.ready;
   });
   link.onStatus("read", (status: Status) => {
@@ -119,7 +121,6 @@ export function columnsStage(parent: HTMLElement, link: Link): void {
   });
   link.on<Stage>("stage", ({ name, tool }) => {
     go.hidden = tool === "gng";
-    if (tool === "gng") groups.file.open = true;
     if (name !== "choose") return;
     for (const { row } of rows.values()) row.remove();
     rows.clear();

@@ -56,7 +56,7 @@ def cohort_study(name: str, train: "Callable[[Study], Any]" = lambda study: stud
         held = FileLock(f"{path}.lock").acquire()
     except OSError as error:
         raise VisfaError(
-            f"The example cannot be kept in {path.parent}: {error.strerror}. Set VISFA_CACHE to another folder."
+            f"The example cannot be kept in {path.parent}: {error.strerror}. Set VISFA_CACHE to a folder."
         ) from error
     with held:
         with suppress(VisfaError):

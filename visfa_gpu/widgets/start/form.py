@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from visfa_gpu.data.events import read_events
-from visfa_gpu.data.frame import read_table
+from visfa_gpu.data import class_codes, read_events, read_table
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.data.sources import open_table
 from visfa_gpu.widgets.start.fields import (
@@ -96,6 +96,8 @@ class Form:
     path: Path
     outcomes: Path | None
     chosen: Mapping[str, Value]
+    # Those of the last reading, the commonest first.
+    classes: list[str] = field(default_factory=list)
     fields: list[Field] = field(default_factory=list)
     previews: list[Preview] = field(default_factory=list)
 
@@ -116,6 +118,7 @@ class Form:
         return table
 
     def ask_about_events(self) -> None:
+        self.fields, self.previews = [], []
         options = self._open()
         if self.outcomes:
             # As in read_events, the layout that the user gave is the log's own.
@@ -133,7 +136,7 @@ class Form:
         label = Field(
             "label",
             "Outcome",
-            "What the model learns to tell apart: one class for each instance.",
+            "What the model learns to tell apart.",
             options=[CHOOSE, *named(labelled)],
             value=likely_labelled.get("label", ""),
         ).holding(self.chosen)
@@ -150,6 +153,9 @@ class Form:
             self._add("kind", "The values are", options=_KINDS)
         self._add("step", "One time step", "Such as 6h, 7D or 10. Empty means a day, or 1.")
         self.fields.append(label)
+        if len(self.classes) == 2:
+            hint = "Attributions count towards this class."
+            self._add("explain", "Class to explain", hint, options=named(self.classes), value=self.classes[1])
         if self.outcomes:
             same = instance if instance in labelled else likely_labelled.get("instance", "")
             self._add(
@@ -192,7 +198,7 @@ class Form:
         return arguments(self.fields).get("model", "bilstm")
 
     def read_events(self) -> xr.Dataset:
-        given = arguments(each for each in self.fields if each.name != "model")
+        given = arguments(each for each in self.fields if each.name not in ("model", "explain"))
         also = given.pop("also", [])
         for name in given.keys() & {"instance", "labels_instance"}:
             given[name] = [given[name], *also]
@@ -200,6 +206,12 @@ class Form:
             given["value"] = given.pop("features")
         given["features"] = given.pop("only", None)
         data = read_events(self.path, labels=self.outcomes, quiet=True, **given)
+        by_size = np.argsort(-np.bincount(class_codes(data)), kind="stable")
+        self.classes = [str(name) for name in data["class"].values[by_size]]
+        if len(by_size) == 2:  # The second class is the one explained: the rarer, unless the user says.
+            data = data.isel(
+                {"class": by_size[:: -1 if self.chosen.get("explain") == self.classes[0] else 1]}
+            )
         return data.assign_attrs(title=self.path.name)
 
     def shown(self) -> dict[str, Any]:

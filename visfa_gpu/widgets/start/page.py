@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from os import PathLike
+from os import PathLike, sep
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -103,6 +103,7 @@ class Steps(LiveWidget):
         self._tool, self._folder, self._max_upload, self._show = tool, folder, max_upload, show
         self._draft: Draft | None = None
         self._read: tuple[Draft, xr.Dataset, str] | None = None
+        self._classes: list[str] = []
         self._uploads: dict[str, tuple[Upload, str]] = {}
         offers = {
             tool: [{"key": key, "title": title, "about": about} for key, (title, about) in own.items()]
@@ -113,6 +114,7 @@ class Steps(LiveWidget):
 
     def begin_with(self, path: Path) -> None:
         self._stage("columns" if self._tool == "visfa" else "opening", path.name)
+        self._classes = []
         self._revise(Draft(path))
 
     def close(self) -> None:
@@ -234,35 +236,51 @@ class Steps(LiveWidget):
     def _revise(self, draft: Draft) -> None:
         self._draft, self._read = draft, None
         self.publish("verdict", {"ready": False, "lines": [f"Reading {draft.path.name}…"]})
-        self.submit("read", partial(self._read_log if self._tool == "visfa" else self._read_table, draft))
+        read = self._read_log if self._tool == "visfa" else self._read_table
+
+        def work(job: Job) -> None:
+            try:
+                read(draft, job)
+            except VisfaError as error:  # Visitors know the file by its name, not by its place on the server.
+                raise VisfaError(str(error).replace(f"{self._folder}{sep}", "")) from error
+
+        self.submit("read", work)
 
     def _read_log(self, draft: Draft, job: Job) -> None:
         from visfa_gpu.data.account import describe
         from visfa_gpu.widgets.start.form import Form
 
-        form = Form(draft.path, draft.outcomes, draft.chosen)
-        try:
-            form.ask_about_events()
-        finally:
-            job.check()
-            self.publish("form", {**form.shown(), "asked": draft.asked})
+        form = Form(draft.path, draft.outcomes, draft.chosen, self._classes)
+
+        def ask() -> None:
+            try:
+                form.ask_about_events()
+            finally:
+                job.check()
+                self.publish("form", {**form.shown(), "asked": draft.asked})
+
+        ask()
         if form.questions:
             lines = ["Still to choose: " + ", ".join(f"“{label}”" for label in form.questions) + "."]
         else:
             data = form.read_events()
+            if form.classes != self._classes:
+                ask()
+                self._classes = form.classes
             self._read, lines = (draft, data, form.model), describe(data).splitlines()
         job.check()
         self.publish("verdict", {"ready": not form.questions, "lines": lines})
 
     def _read_table(self, draft: Draft, job: Job) -> None:
         """A table that can be read needs no confirming: Visual GNG has controls for its columns."""
-        from visfa_gpu.widgets.gng.table import Choices, Prepared, given
+        from visfa_gpu.widgets.gng.given import Choices, Given
+        from visfa_gpu.widgets.gng.table import Prepared
         from visfa_gpu.widgets.start.form import Form, likely_label
 
         form = Form(draft.path, None, draft.chosen)
         try:
             label = likely_label(table := form.read_table())
-            Prepared(given(table), Choices(label))
+            Prepared(Given(table), Choices(label))
         except Exception:
             job.check()
             self.publish("form", {**form.shown(), "asked": draft.asked})

@@ -52,7 +52,7 @@ class Upload:
     def __init__(self, folder: Path, name: str, size: int, most_megabytes: int) -> None:
         if size > most_megabytes * MEGABYTE:
             raise VisfaError(
-                f"{name} is {-(-size // MEGABYTE):,} MB, and the limit for an upload is {most_megabytes:,} MB. "
+                f"{name} is {-(-size // MEGABYTE):,} MB, and the upload limit is {most_megabytes:,} MB. "
                 "Compress it (.gz or .zip), or save it as Parquet."
             )
         if not size:
