@@ -7,7 +7,8 @@ from tests.plot.cohort import AWKWARD, build
 # Each piece of text in a figure that reaches past the figure's edge.
 CUT_OFF = """() => [...document.querySelectorAll("svg text")].filter((text) => {
     const inner = text.getBoundingClientRect(), outer = text.closest("svg").getBoundingClientRect();
-    const past = [outer.left - inner.left, inner.right - outer.right, outer.top - inner.top, inner.bottom - outer.bottom];
+    const past = [outer.left - inner.left, inner.right - outer.right, outer.top - inner.top];
+    past.push(inner.bottom - outer.bottom);
     return text.textContent.trim() && Math.max(...past) > 3;
 }).map((text) => text.textContent)"""
 

@@ -1,4 +1,3 @@
-import os
 from importlib.metadata import version
 
 import numpy as np
@@ -74,9 +73,9 @@ def test_only_an_earlier_report_is_replaced(cohort, tmp_path, monkeypatch):
         with pytest.raises(vf.VisfaError, match="is not a report"):
             focus.report(taken)
     assert notes.read_text() == "<p>A year's work</p>"
-    with pytest.raises(vf.VisfaError, match="notes.html"):
+    with pytest.raises(vf.VisfaError, match=r"notes\.html"):
         focus.report(notes / "r.html")
-    assert sorted(os.listdir(tmp_path)) == ["notes.html", "r.html"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["notes.html", "r.html"]
 
 
 @pytest.mark.parametrize(
