@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from visfa_gpu.data.cells import Dialect
+from visfa_gpu.data.columns import in_pieces
 from visfa_gpu.data.dates import Times, parse_times
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.errors import VisfaError
@@ -59,7 +60,7 @@ class Axis:
 
 
 class Clock:
-    """Reads the times of one log, and whatever is compared with them. A `relative` one counts from 0."""
+    """Takes over the times of one log, and reads what is compared with them. `relative` counts from 0."""
 
     def __init__(self, times: Times, step: Any, relative: bool, dialect: Dialect, column: str) -> None:
         times = _compact_dates(times)
@@ -68,7 +69,7 @@ class Clock:
         self._monthly = self._kind == "M" and _months(step) is not None
         if self._monthly and relative:
             raise VisfaError("Months differ in length, so they need align='calendar'. Try step='30D'.")
-        self.times = self.read(times, dialect, column)
+        self.times = self.read(times, dialect, column, reuse=True)
         if np.isinf(self.times).any():
             raise dialect.error(column, "a time is infinite. Mend it, or pass missing=['inf'].")
         self.step = self._plain_step() if step is None else self._span(step, "step")
@@ -79,8 +80,8 @@ class Clock:
     def _dated(self) -> bool:
         return self._kind == "M" and not self._relative
 
-    def read(self, times: Times, dialect: Dialect, column: str) -> np.ndarray:
-        """Times as numbers that compare with the log's, with NaN for missing ones."""
+    def read(self, times: Times, dialect: Dialect, column: str, reuse: bool = False) -> np.ndarray:
+        """Times as numbers that compare with the log's, with NaN for missing ones; `reuse` overwrites them."""
         if self._kind == "M":
             times = _compact_dates(times)
         values = times.values
@@ -101,8 +102,14 @@ class Clock:
             summer = np.ones(len(local), bool)
             values = local.tz_localize(self._zone, summer, "shift_forward").tz_convert(None).to_numpy()
         values = values.astype("M8[M]" if self._monthly else f"{self._kind}8[us]", copy=False)
-        numbers = values.view(np.int64).astype(np.float64)
-        numbers[np.isnat(values)] = np.nan
+        numbers = values.view(np.float64) if reuse and values.flags.writeable else np.empty(len(values))
+
+        def convert(rows: slice) -> None:
+            gaps = np.isnat(values[rows])
+            numbers[rows] = values[rows].view(np.int64).astype(np.float64)
+            numbers[rows][gaps] = np.nan
+
+        in_pieces(convert, len(values))
         return numbers
 
     def axis(
@@ -112,8 +119,9 @@ class Clock:
 
         They start at a round time, unless `from_the_first_time`.
         """
+        where = True if used.all() else used
         first, last = (
-            end(times, where=used, initial=far) for end, far in ((np.min, np.inf), (np.max, -np.inf))
+            end(times, where=where, initial=far) for end, far in ((np.min, np.inf), (np.max, -np.inf))
         )
         if first > last:
             first = last = 0.0
@@ -164,9 +172,12 @@ class Clock:
 
     def _plain_step(self) -> float:
         step, example = (1.0, "0.5") if self._kind == "f" else (DAY, "'1h'")
-        in_steps = self.times / step
-        if (in_steps > np.floor(in_steps)).any():
-            raise self._dialect.error(self._column, f"say how long a step is, such as step={example}.")
+
+        def check(rows: slice) -> None:
+            if ((in_steps := self.times[rows] / step) > np.floor(in_steps)).any():
+                raise self._dialect.error(self._column, f"say how long a step is, such as step={example}.")
+
+        in_pieces(check, len(self.times))
         return step
 
     def _span(self, span: Any, argument: str) -> float:

@@ -1,7 +1,7 @@
 """Loading a table's columns compactly: as numbers or times where that is plain, else as coded text."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,12 +12,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from visfa_gpu.blocks import progress_bar
 from visfa_gpu.data import cells
 from visfa_gpu.data.dates import Times, parse_times
 from visfa_gpu.data.table import Table
 from visfa_gpu.device import cores
+from visfa_gpu.device.threads import in_parallel
 
 Role = Literal["text", "numbers", "times"]
+PIECE_ROWS = 2**17
 # Tried before any careful reading, so exact spellings only.
 _USUAL_GAPS = pa.array(["", "NA", "N/A", "n/a", "?", "null", "NULL", "None", "\\N", "-", "."])
 
@@ -46,19 +49,17 @@ class Coded:
 Column = Coded | Times | np.ndarray
 
 
-def load(table: Table, roles: Mapping[str, Role]) -> dict[str, Any]:
+def load(table: Table, roles: Mapping[str, Role], floats: Any = np.float64) -> dict[str, Any]:
     """Read columns whole. A "numbers" or "times" column is `Coded` unless every cell of it is plain."""
-    converter = _Converter(table.dialect, dict(roles))
-    parts: dict[str, list[pa.Array]] = {name: [] for name in roles}
-    for arrays in _converted(table, converter):
-        for name, array in zip(roles, arrays, strict=True):
-            parts[name].append(array)
-    columns: dict[str, Any] = {}
-    for name in roles:
-        arrays = parts.pop(name)
-        types = {array.type for array in arrays} - {pa.null()}
-        if len(types) < 2:
-            columns[name] = _joined(arrays, types.pop() if types else None, roles[name], table.dialect)
+    growing = {
+        name: _Growing(role, table, floats if role == "numbers" else np.float64)
+        for name, role in roles.items()
+    }
+    for arrays in _converted(table, _Converter(table.dialect, dict(roles))):
+        for column, array in zip(growing.values(), arrays, strict=True):
+            column.append(array)
+    columns = {name: column.whole() for name, column in growing.items() if not column.mixed}
+    del growing
     if mixed := [name for name in roles if name not in columns]:
         columns |= load(table, dict.fromkeys(mixed, "text"))
     pa.default_memory_pool().release_unused()
@@ -69,8 +70,9 @@ def _converted(table: Table, converter: "_Converter") -> Iterator[list[pa.Array]
     """Other threads convert batches while this one parses the next."""
     workers = min(4, max(1, cores() - 1))
     waiting: deque[Future[list[pa.Array]]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for batch in table.batches(list(converter.roles)):
+    with ThreadPoolExecutor(workers) as pool, progress_bar("Reading", 0, "rows") as advance:
+        for batch in filter(len, table.batches(list(converter.roles))):
+            advance(len(batch))
             waiting.append(pool.submit(converter, batch))
             if len(waiting) > workers + 1:
                 yield waiting.popleft().result()
@@ -155,38 +157,87 @@ def _encoded(array: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(coded.indices, texts.cast(pa.string()).fill_null(""), safe=False)
 
 
-def _joined(arrays: list[pa.Array], kind: pa.DataType | None, role: Role, dialect: cells.Dialect) -> Column:
-    """One array from the batches, each of which is let go once it is copied."""
-    size = sum(map(len, arrays))
-    if kind is None and role == "text":
-        return Coded(np.zeros(size, np.int8), pa.array([""]))
-    if kind is not None and pa.types.is_dictionary(kind):
-        return _unified(arrays, size)
-    kind = kind or pa.float64()
-    values, stop = np.empty(size, pa.nulls(0, kind).to_numpy(zero_copy_only=False).dtype), size
-    while arrays:
-        array = arrays.pop()
-        values[stop - len(array) : stop] = array.cast(kind).to_numpy(zero_copy_only=False)
-        stop -= len(array)
-    if values.dtype.kind == "f":
-        values = cells.blank_codes(values, dialect.options)
-    return Times(values, getattr(kind, "tz", None)) if role == "times" else values
+class _Growing:
+    """A column's batches in one array. Room that is set aside costs no memory until it is written."""
+
+    def __init__(self, role: Role, table: Table, floats: Any) -> None:
+        self._role, self._table, self._floats = role, table, floats
+        self._kind: pa.DataType | None = None
+        self._values, self._size = np.empty(0, np.int8), 0
+        # Until the end, each batch of text has codes into its own texts.
+        self._texts: list[tuple[slice, pa.Array]] = []
+        self.mixed = False
+
+    def append(self, array: pa.Array) -> None:
+        if self.mixed or (array.type == pa.null() and self._kind is None):
+            self._size += len(array)
+        elif self._kind is None:
+            self._kind, gaps, self._size = array.type, self._size, 0
+            for part in filter(len, (pa.nulls(gaps), array)):
+                self._write(part)
+        elif array.type in (self._kind, pa.null()):
+            self._write(array)
+        else:
+            self.mixed = True
+
+    def _write(self, array: pa.Array) -> None:
+        rows = slice(self._size, self._size + len(array))
+        if pa.types.is_dictionary(self._kind):
+            blank = array.type == pa.null()
+            self._texts.append((rows, texts := pa.array([""]) if blank else array.dictionary))
+            values = np.int8(0) if blank else array.indices.to_numpy()
+            dtype = np.promote_types(self._values.dtype, np.int8 if len(texts) < 128 else np.int32)
+        elif (values := array.cast(self._kind).to_numpy(zero_copy_only=False)).dtype.kind == "f":
+            values, dtype = cells.blank_codes(values, self._table.dialect.options), self._floats
+        else:
+            dtype = values.dtype
+        if rows.stop > len(self._values) or dtype != self._values.dtype:
+            room = np.empty(max(self._table.likely_rows, rows.stop + rows.start), dtype)
+            if rows.start:
+                room[: rows.start] = self._values[: rows.start]
+            self._values = room
+        with np.errstate(over="ignore"):
+            self._values[rows] = values
+        self._size = rows.stop
+
+    def whole(self) -> Column:
+        if self._kind is None and self._role == "text":
+            return Coded(np.zeros(self._size, np.int8), pa.array([""]))
+        if self._texts:
+            return self._unified()
+        values = np.full(self._size, np.nan) if self._kind is None else self._values[: self._size]
+        return Times(values, getattr(self._kind, "tz", None)) if self._role == "times" else values
+
+    def _unified(self) -> Coded:
+        merged = pa.chunked_array([texts for _, texts in self._texts]).dictionary_encode()
+        tidy = cells.clean(merged.chunk(merged.num_chunks - 1).dictionary).dictionary_encode()
+        codes = self._values[: self._size]
+        codes = codes if len(tidy.dictionary) < 128 else codes.astype(np.int32, copy=False)
+        final = tidy.indices.to_numpy().astype(codes.dtype)
+
+        def recode(first: int, last: int) -> None:
+            for (rows, _), own in zip(self._texts[first:last], merged.chunks[first:last], strict=True):
+                codes[rows] = final.take(own.indices.to_numpy()).take(codes[rows])
+
+        in_parallel(recode, len(self._texts), 4)
+        return Coded(codes, tidy.dictionary)
 
 
-def _unified(arrays: list[pa.Array], size: int) -> Coded:
-    own = [array.dictionary if array.type != pa.null() else pa.array([""]) for array in arrays]
-    merged = pa.chunked_array(own).dictionary_encode()
-    tidy = cells.clean(merged.chunk(merged.num_chunks - 1).dictionary).dictionary_encode()
-    final = tidy.indices.to_numpy().astype(np.int8 if len(tidy.dictionary) < 128 else np.int32)
-    places = np.concatenate([chunk.indices.to_numpy() for chunk in merged.chunks])
-    codes, row, text = np.empty(size, final.dtype), 0, 0
-    for array, texts in zip(arrays, own, strict=True):
-        lookup = final.take(places[text : text + len(texts)])
-        codes[row : row + len(array)] = (
-            lookup.take(array.indices.to_numpy()) if array.type != pa.null() else lookup
-        )
-        row, text = row + len(array), text + len(texts)
-    return Coded(codes, tidy.dictionary)
+def look_up(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """`values[codes]` for a long column, without the 8 bytes a row that NumPy would first spend on the codes."""
+    found = np.empty(len(codes), values.dtype)
+    in_pieces(lambda rows: values.take(codes[rows], out=found[rows], mode="wrap"), len(codes))
+    return found
+
+
+def in_pieces(function: Callable[[slice], Any], size: int) -> None:
+    """Work through rows on every core, in pieces that stay in the CPU's cache."""
+
+    def share(start: int, stop: int) -> None:
+        for first in range(start, stop, PIECE_ROWS):
+            function(slice(first, min(stop, first + PIECE_ROWS)))
+
+    in_parallel(share, size, PIECE_ROWS)
 
 
 def as_times(column: Coded | Times, dialect: cells.Dialect, name: str) -> Times:
@@ -195,9 +246,9 @@ def as_times(column: Coded | Times, dialect: cells.Dialect, name: str) -> Times:
     if not dialect.options.date_format:
         values, words = cells.numbers(column.texts, dialect, name)
         if not words.any():
-            return Times(values[column.codes])
+            return Times(look_up(values, column.codes))
         if 2 * words.sum() <= (~np.isnan(values)).sum():
             word = cells.example(column.texts, words)
             raise dialect.error(name, f"{word} is text among numbers. Mend it, or pass missing=[{word}].")
     found = parse_times(column.texts, dialect, name)
-    return Times(found.values[column.codes], found.zone)
+    return Times(look_up(found.values, column.codes), found.zone)

@@ -10,16 +10,15 @@ import xarray as xr
 from visfa_gpu.data.account import Account, Ledger, describe
 from visfa_gpu.data.binning import Binner
 from visfa_gpu.data.clock import Axis, Clock
+from visfa_gpu.data.columns import PIECE_ROWS, in_pieces, look_up
 from visfa_gpu.data.features import Features, Kind, Stream, check_kind
 from visfa_gpu.data.log import Log, Names
 from visfa_gpu.data.naming import Choice
 from visfa_gpu.data.options import TableOptions, as_list
 from visfa_gpu.data.roster import Roster
 from visfa_gpu.data.tensor import from_arrays
-from visfa_gpu.device.threads import in_parallel
 from visfa_gpu.errors import VisfaError, listing
 
-VALUES_AT_ONCE = 2**18
 NO_WINDOW = (
     "the whole log is observed. If an outcome ends an instance's events, a model can read the label from "
     "that silence: pass window= and outcome_time=."
@@ -105,7 +104,7 @@ def read_events(
     rows.drop(np.isnan(clock.times), "no time")
     label_of = roster.labels(label, classes)
     origin = _origins(align, clock, roster, row_instance, rows)
-    times = clock.times if origin is None else clock.times - np.append(origin, 0).take(row_instance)
+    times = clock.times if origin is None else clock.times - look_up(np.append(origin, 0), row_instance)
 
     found = Features(kind, text, dialect, account)
     if log.feature:
@@ -132,7 +131,7 @@ def read_events(
         rows.drop(~axis.before_stop(times), "after the window")
     lengths = None if length is None else _lengths(length, roster, axis)
     if lengths is not None:
-        ends = np.append(lengths, 0).take(row_instance[rows.used])
+        ends = look_up(lengths, row_instance[rows.used])
         late = rows.used.copy()
         late[rows.used] = axis.step_of(times[rows.used]) >= ends
         rows.drop(late, "past its instance's length")
@@ -183,7 +182,7 @@ def _origins(
 
 def _drop_with_instances(rows: Ledger, roster: Roster, instance: np.ndarray) -> None:
     if roster.ledger.counts:
-        rows.drop(~np.append(roster.ledger.used, True).take(instance), "an instance that was left out")
+        rows.drop(look_up(~np.append(roster.ledger.used, True), instance), "an instance that was left out")
 
 
 def _lengths(name: str, roster: Roster, axis: Axis) -> np.ndarray:
@@ -226,23 +225,19 @@ def _bin(
     axis: Axis,
     times: np.ndarray,
 ) -> None:
-    """A few rows at a time, so that the work stays in the CPU's cache and needs little memory."""
+    def add(part: slice) -> None:
+        rows = slice(None) if used[part].all() else np.flatnonzero(used[part])
+        row, step = place.take(instance[part][rows]), axis.step_of(times[part][rows])
+        waiting: list[tuple[np.ndarray, ...]] = []
+        size = 0
+        for stream in streams:
+            value = stream.value[part][rows]
+            given = np.flatnonzero(~gaps) if (gaps := np.isnan(value)).any() else slice(None)
+            feature = stream.feature.take(stream.codes[part][rows][given])
+            waiting.append((row[given], step[given], feature, value[given]))
+            if (size := size + len(feature)) >= PIECE_ROWS or stream is streams[-1]:
+                joined = map(np.concatenate, zip(*waiting, strict=True))
+                binner.add(*(joined if len(waiting) > 1 else waiting[0]))
+                waiting, size = [], 0
 
-    def add(start: int, stop: int) -> None:
-        for first in range(start, stop, VALUES_AT_ONCE):
-            part = slice(first, min(stop, first + VALUES_AT_ONCE))
-            rows = slice(None) if used[part].all() else np.flatnonzero(used[part])
-            row, step = place.take(instance[part][rows]), axis.step_of(times[part][rows])
-            waiting: list[tuple[np.ndarray, ...]] = []
-            size = 0
-            for stream in streams:
-                value = stream.value[part][rows]
-                given = np.flatnonzero(~gaps) if (gaps := np.isnan(value)).any() else slice(None)
-                feature = stream.feature.take(stream.codes[part][rows][given])
-                waiting.append((row[given], step[given], feature, value[given]))
-                if (size := size + len(feature)) >= VALUES_AT_ONCE or stream is streams[-1]:
-                    joined = map(np.concatenate, zip(*waiting, strict=True))
-                    binner.add(*(joined if len(waiting) > 1 else waiting[0]))
-                    waiting, size = [], 0
-
-    in_parallel(add, len(used), VALUES_AT_ONCE)
+    in_pieces(add, len(used))

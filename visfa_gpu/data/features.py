@@ -10,7 +10,7 @@ import pandas as pd
 from visfa_gpu.data import cells
 from visfa_gpu.data.account import Account
 from visfa_gpu.data.binning import KINDS
-from visfa_gpu.data.columns import Coded
+from visfa_gpu.data.columns import Coded, look_up
 from visfa_gpu.data.dates import LOOKS_LIKE_DATE
 from visfa_gpu.data.frame import words
 from visfa_gpu.data.limits import MOST_CATEGORIES, MOST_FEATURES
@@ -81,8 +81,8 @@ class Features:
         places, chosen = regroup(seen, choice, "features", strict=False)
         source = np.append(places, -1)[pd.Index(seen, dtype="str").get_indexer(spellings)]
         if (source < 0).any():
-            rows.drop(spellings.isna().to_numpy().take(column.codes), "no feature")
-            rows.drop((source < 0).take(column.codes), "a feature that was not chosen")
+            rows.drop(look_up(spellings.isna().to_numpy(), column.codes), "no feature")
+            rows.drop(look_up(source < 0, column.codes), "a feature that was not chosen")
         self._add([str(name) for name in chosen], column.codes, source, value or name, values)
 
     def add_wide(self, feature: str, name: str, values: Any) -> None:
@@ -100,18 +100,17 @@ class Features:
         """`source[codes]` is each row's position in `sources`."""
         self.sources += sources
         if isinstance(values, Coded):
-            stream = self._from_text(sources, source.take(codes), name, values)
+            stream = self._from_text(sources, look_up(source, codes), name, values)
         else:
             places = np.array([*(self._feature(each, self._kind_of(each)) for each in sources), -1])
             ones = np.broadcast_to(np.float32(1), len(codes))
             stream = Stream(codes, places[source].astype(np.int32), ones if values is None else values)
         value, used = stream.value, self._account.rows.used
-        extremes = (np.fmax.reduce(value, initial=0), -np.fmin.reduce(value, initial=0))
-        if max(extremes) > _LARGEST and (huge := (np.abs(value) > _LARGEST) & used).any():
+        if values is not None and (huge := ((value > _LARGEST) | (value < -_LARGEST)) & used).any():
             raise self._dialect.error(
                 name,
-                f"{value[huge.argmax()]} in data row {huge.argmax() + 1:,} is infinite, or too large for "
-                f"float32. Mend it, or pass missing=['{value[huge.argmax()]}'].",
+                f"the value in data row {huge.argmax() + 1:,} is infinite, or too large for float32. "
+                "Mend it, or name it as missing, such as missing=['inf'].",
             )
         self.streams.append(stream)
 
@@ -132,7 +131,7 @@ class Features:
             numbers, worded = np.full(len(column.texts), np.nan), np.ones(len(column.texts), bool)
         else:
             numbers, worded = cells.numbers(column.texts, self._dialect, name)
-        value, feature = numbers.take(column.codes), np.zeros(len(source), np.int32)
+        value, feature = look_up(numbers, column.codes), np.zeros(len(source), np.int32)
         source = np.where(self._account.rows.used, source, -1).astype(np.min_scalar_type(-1 - len(sources)))
         order = np.argsort(source, kind="stable")
         bounds = np.searchsorted(source.take(order), np.arange(len(sources) + 1))

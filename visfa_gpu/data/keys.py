@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from visfa_gpu.data import cells
-from visfa_gpu.data.columns import Coded
+from visfa_gpu.data.columns import Coded, look_up
 from visfa_gpu.data.options import TableOptions
 
 _APART = "\x1f"
@@ -85,7 +85,7 @@ def _ids(column: Coded, dialect: cells.Dialect, name: str) -> Coded:
     coded = pc.if_else(pa.array(blank), None, texts).dictionary_encode()
     if len(coded.dictionary) == len(texts):
         return Coded(column.codes, texts)
-    return Coded(coded.indices.fill_null(-1).to_numpy().take(column.codes), coded.dictionary)
+    return Coded(look_up(coded.indices.fill_null(-1).to_numpy(), column.codes), coded.dictionary)
 
 
 def _numbers_if_plain(texts: pa.Array) -> pa.Array:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from visfa_gpu.data import cells
 from visfa_gpu.data.account import Account, Ledger
-from visfa_gpu.data.columns import Coded, Role, as_times, load
+from visfa_gpu.data.columns import Coded, Role, as_times, load, look_up
 from visfa_gpu.data.dates import Times
 from visfa_gpu.data.frame import TOTAL, rows_of_data
 from visfa_gpu.data.keys import Keys, keys_of
@@ -110,18 +110,18 @@ class Log:
         roles[self.time] = "times"
         for name in values:
             roles[name] = "text" if cells.fold(name) in worded or (names.feature and worded) else "numbers"
-        columns = load(self.table, roles)
+        columns = load(self.table, roles, np.float32)
         account = Account(Ledger(len(columns[self.key[0]])), notes=self.notes)
         if not len(account.rows.used):
             raise VisfaError(f"{self.table} has no rows of data.")
         if isinstance(times := columns.pop(self.time), Coded):
             other = pc.equal(times.texts, self.time).to_numpy(False) | cells.matches(times.texts, TOTAL)
-            account.rows.drop(other.take(times.codes), _NOT_DATA)
+            account.rows.drop(look_up(other, times.codes), _NOT_DATA)
             times = Coded(times.codes, pc.if_else(pa.array(other), "", times.texts))
         times = as_times(times, self.table.dialect, self.time)
         for key in (columns[name] for name in self.key):
             if (total := cells.matches(key.texts, TOTAL)).any():
-                account.rows.drop(total.take(key.codes) & pd.isna(times.values), _NOT_DATA)
+                account.rows.drop(look_up(total, key.codes) & pd.isna(times.values), _NOT_DATA)
         if account.rows.counts:
             for name in self._own_facts:
                 columns[name] = columns[name].only(account.rows.used)
@@ -154,6 +154,6 @@ class Log:
             self.notes.append(
                 f"{respelled:,} ids match the labels only without leading zeros or letter case."
             )
-        instance = np.append(places, np.int32(-1)).take(keys.codes)
+        instance = look_up(np.append(places, np.int32(-1)), keys.codes)
         rows.drop(instance < 0, "an instance that is not in the table of labels")
         return cohort, [Sheet(self.second, own, cohort.codes), Sheet(self.table, columns, instance, times)]

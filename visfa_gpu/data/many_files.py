@@ -78,7 +78,7 @@ def open_files(
 
     shown = {table.dialect.decimal for table in tables} - {None}
     dialect = replace(tables[0].dialect, source=title, decimal=shown.pop() if len(shown) == 1 else None)
-    return Table(list(columns.values()), dialect, batches)
+    return Table(list(columns.values()), dialect, batches, sum(table.likely_rows for table in tables))
 
 
 def _ids(files: list[File]) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from visfa_gpu.data import cells
 from visfa_gpu.data.account import Ledger
-from visfa_gpu.data.columns import Coded, as_times
+from visfa_gpu.data.columns import Coded, as_times, look_up
 from visfa_gpu.data.dates import Times
 from visfa_gpu.data.frame import typed, words
 from visfa_gpu.data.keys import Keys
@@ -44,7 +44,9 @@ class Roster:
         values = typed(column, sheet.table.dialect, name, mixed=True)
         if values.dtype.kind == "f" and (values.dropna() % 1 == 0).all():
             values = values.astype("Int64")
-        seen = values[np.bincount(column.codes[sheet.instance >= 0], minlength=len(values)) > 0].dropna()
+        seen = values.dropna()
+        if sheet.instance.min(initial=0) < 0:
+            seen = values[np.bincount(column.codes[sheet.instance >= 0], minlength=len(values)) > 0].dropna()
         if values.dtype.kind == "M" or (seen.nunique() > MOST_CLASSES and classes is None):
             raise sheet.table.dialect.error(
                 name,
@@ -88,7 +90,7 @@ class Roster:
     def _one_each(self, sheet: Sheet, name: str, by_text: np.ndarray) -> np.ndarray:
         """Each instance's one value, or -1, given the value of each of the column's texts."""
         column = sheet.columns[name]
-        value = by_text.astype(np.min_scalar_type(-1 - by_text.max(initial=0))).take(column.codes)
+        value = look_up(by_text.astype(np.min_scalar_type(-1 - by_text.max(initial=0))), column.codes)
         rows: Any = slice(None)
         if self._conflict or min(value.min(initial=0), sheet.instance.min(initial=0)) < 0:
             rows = np.flatnonzero((value >= 0) & (sheet.instance >= 0))
@@ -98,7 +100,7 @@ class Roster:
             rows = rows[~pd.Index(sheet.instance[rows]).duplicated(self._conflict)]
         instance, value, found = sheet.instance[rows], value[rows], np.full(len(self.keys), -1, value.dtype)
         found[instance] = value
-        if (differs := found.take(instance) != value).any():
+        if (differs := look_up(found, instance) != value).any():
             who = instance[differs.argmax()]
             texts = column.texts.take(pd.unique(column.codes[rows][instance == who])).to_pylist()
             raise sheet.table.dialect.error(

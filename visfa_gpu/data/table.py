@@ -32,6 +32,7 @@ class Table:
     columns: list[str]
     dialect: Dialect
     batches: Batches
+    likely_rows: int = 0
     categorical: dict[str, list[Any]] = field(default_factory=dict)
 
     def __str__(self) -> str:
@@ -69,7 +70,7 @@ def from_arrow(whole: pa.Table, dialect: Dialect) -> Table:
         for name, column in zip(whole.column_names, whole.columns, strict=True)
         if pa.types.is_dictionary(column.type) and column.num_chunks
     }
-    return Table(whole.column_names, dialect, batches, orders)
+    return Table(whole.column_names, dialect, batches, len(whole), orders)
 
 
 def from_rows(

@@ -86,7 +86,9 @@ def from_text(file: File, options: TableOptions, expected: Sequence[Any]) -> Tab
         if ragged:
             raise ragged[0]
 
-    return Table(columns, dialect_of(file, options, delimiter, rows[layout.first - skip :]), batches)
+    # A generous guess, from the share of the file that the sample is.
+    likely = len(lines) * (1 if whole else 1 + 2 * file.path.stat().st_size // sum(map(len, lines)))
+    return Table(columns, dialect_of(file, options, delimiter, rows[layout.first - skip :]), batches, likely)
 
 
 def _lines(file: File, options: TableOptions, most_bytes: int = -1) -> tuple[list[str], bool]:
