@@ -1,7 +1,4 @@
-"""Sequences with a known number of patterns, and what NoRCE makes of them.
-
-`python -m benchmarks.planted_sequences` prints the tables of docs/clustering.md.
-"""
+"""Sequences with a known number of patterns, and what NoRCE makes of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -112,7 +109,7 @@ SINGLE_POPULATIONS = [
 ]
 PATTERNS = [
     *(Case(f"{k} shapes, 3% outliers", shaped, k, outliers=0.03) for k in (2, 3, 4, 5)),
-    *(Case(f"{k} shapes, 3% outliers", shaped, k, 0.85, outliers=0.03) for k in (2, 3)),
+    Case("2 shapes, 3% outliers", shaped, 2, 0.85, outliers=0.03),
     Case("2 shapes, 5% and 95%", shaped, 2, shares=(0.95, 0.05)),
     Case("2 shapes, differing in level", lambda r, k: shaped(r, k) + 4 * level(r, k), 2),
     Case("3 shapes, drifting noise", lambda r, k: SHAPES[k] + drifting(r, k), 3),
@@ -130,6 +127,13 @@ PATTERNS = [
     Case("2 shapes, through any window of 16", shaped, 2, 0.1, any_window(16)),
     Case("2 shapes, each in its own window, overlapping", shaped, 2, 0.3, own_window(12, 24)),
     Case("3 windows apart, the same values", white, 3, 0.3, own_window(15, 10)),
+]
+# At and past the method's limits.
+HARD_PATTERNS = [
+    *(Case(f"{k} shapes, 3% outliers", shaped, k, 0.85, outliers=0.03) for k in (3, 5)),
+    Case("2 shapes", shaped, 2, 0.95),
+    Case("2 shapes, 1% and 99%", shaped, 2, shares=(0.99, 0.01)),
+    Case("2 bursts of sparse counts", counted(0.1, 3), 2, 0.85),
     Case("2 shapes that touch", lambda r, k: 0.24 * SHAPES[k] + white(r, k), 2),
     Case("2 shapes that overlap", lambda r, k: 0.15 * SHAPES[k] + white(r, k), 2),
 ]

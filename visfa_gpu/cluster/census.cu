@@ -16,7 +16,7 @@ template <class Real> __device__ void survey(
         infinite |= isinf(value);
         unsigned long long bits = 0;
         memcpy(&bits, &value, sizeof(Real));
-        const unsigned long long word = ((value == 0 ? 0 : bits) + salts[step]) * salts[step];
+        const unsigned long long word = ((value == 0 ? 0 : bits ^ (bits >> 32)) + salts[step]) * salts[step];
         print += word ^ (word >> 29);
     }
     present[i] = infinite ? -1 : seen;

@@ -71,7 +71,9 @@ def _survey(
         fingerprint, seen, infinite = np.uint64(0), 0, 0
         for step in range(len(salts)):
             value = rows[i, step]
-            word = (np.uint64(bits[i, step]) * np.uint64(value != 0) + salts[step]) * salts[step]
+            word = np.uint64(bits[i, step]) * np.uint64(value != 0)
+            # Round float64 values differ only in their top bits, which a product would not spread.
+            word = ((word ^ (word >> np.uint64(32))) + salts[step]) * salts[step]
             fingerprint += (word ^ (word >> np.uint64(29))) * np.uint64(value == value)
             seen += value == value
             infinite += abs(value) == np.inf

@@ -16,6 +16,8 @@ LEAST_NOISE = 1e-4
 # Each step's own estimates are pulled towards the common ones as by this many rows.
 PRIOR_ROWS = 20
 MOST_STARTING_STEPS = 256
+# With fewer values at a step for each factor, the loadings would fit the noise and invent gaps.
+VALUES_PER_LOADING = 6
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,8 @@ def _starting_loadings(centred: np.ndarray, mask: np.ndarray, variance: float, l
     used = 1 / np.sum(share**2)
     chance = used * (2 + np.sqrt(used / count)) ** 2
     found, left = [], variance
-    for _ in range(RANK):
+    supported = int(mask.sum() / used / VALUES_PER_LOADING)
+    for _ in range(min(RANK, max(1, least_rank, supported))):
         # Start from the leading eigenvector of the covariances in standard errors.
         loading = eigh(sums / np.sqrt(pairs + 1), subset_by_index=[steps - 1] * 2)[1][:, 0] + 1e-6
         loading *= np.sqrt(variance / (share @ loading**2))

@@ -88,8 +88,7 @@ class NoRCE(ClusterMixin, BaseEstimator):
             scaling = Scaling.fit(sample, self.channels)
             with one_blas_thread():
                 if self.method == "paper":
-                    clusters, elbow = as_published(*scaling(sample), wanted, self.linkage, rng)
-                    share = elbow if share is None else share
+                    clusters, share = as_published(*scaling(sample), share, wanted, self.linkage, rng)
                 else:
                     clusters = discover(*scaling(sample), self.channels, wanted, self.linkage, rng)
                 labels, misfit = assign(rows, scaling, clusters)
@@ -99,7 +98,8 @@ class NoRCE(ClusterMixin, BaseEstimator):
                 limit = min(noise_threshold(misfit[part]) for part in (census.sample, census.distinct))
                 labels[misfit > limit] = -1
             elif noisy := min(round(share * valued.sum()), valued.sum() - 1):
-                labels[np.argpartition(np.where(valued, -misfit, np.inf), noisy - 1)[:noisy]] = -1
+                # Equal rows go or stay together.
+                labels[misfit > np.partition(misfit[valued], -noisy - 1)[-noisy - 1]] = -1
         self.labels_ = by_falling_size(labels)
         self.n_clusters_ = int(self.labels_.max()) + 1
         self.typicality_ = np.where(valued, -misfit, -np.inf)

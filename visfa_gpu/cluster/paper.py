@@ -15,13 +15,27 @@ REFERENCES = 3
 
 
 def as_published(
-    scaled: np.ndarray, seen: np.ndarray, wanted: int | None, method: str, rng: np.random.Generator
+    scaled: np.ndarray,
+    seen: np.ndarray,
+    share: float | None,
+    wanted: int | None,
+    method: str,
+    rng: np.random.Generator,
 ) -> tuple[Clusters, float]:
-    """The clusters, and the share of rows that is noise."""
+    """The clusters, and the share of rows that is noise. A given `share` takes the elbow's place."""
     rows = np.where(seen > 0, scaled, np.nan)
     size = max(FEWEST_SAMPLED, 2 * (wanted or 0), round(SAMPLED_SHARE * len(rows)))
     sample, weights = stratified_sample(rows, size, rng, method=method, device="cpu")
-    outlying = _past_the_elbow(linkage(rows[sample], method, device="cpu"))
+    tree = linkage(rows[sample], method, device="cpu")
+    # The distance at which each row stops being alone.
+    joins = np.zeros(2 * len(sample))
+    joins[tree[:, :2].astype(np.int64)] = tree[:, 2:3]
+    joins = joins[: len(sample)]
+    if share is None:
+        outlying = joins > _elbow(tree[:, 2])
+        share = float(weights[outlying].sum() / weights.sum())
+    else:
+        outlying = joins > np.quantile(joins, 1 - share, weights=weights, method="inverted_cdf")
     kept, others = sample[~outlying], np.setdiff1d(np.arange(len(rows)), sample)
     tree = linkage(rows[kept], method, device="cpu")
     if wanted is None:
@@ -37,18 +51,16 @@ def as_published(
     means, variance = _fit(scaled[kept], seen[kept], cut(tree, wanted))
     steps = means.shape[1]
     nearest_mean = Clusters(means, np.zeros((steps, 1)), np.full(steps, variance), 0 * means[:, 0], 0 * means)
-    return nearest_mean, float(weights[outlying].sum() / weights.sum())
+    return nearest_mean, share
 
 
-def _past_the_elbow(tree: np.ndarray) -> np.ndarray:
-    """The rows that are still alone where the smoothed curve of merge distances bends most."""
-    outlying = np.zeros(len(tree) + 1, bool)
-    if len(tree) >= 5:
-        smooth = gaussian_filter1d(tree[:, 2], max(1, len(tree) / 100), mode="nearest")
-        bend = np.abs(np.diff(smooth, 2))[len(tree) // 2 :]
-        late = tree[tree[:, 2] > tree[len(tree) // 2 + 1 + bend.argmax(), 2], :2].astype(np.int64)
-        outlying[late[late < len(outlying)]] = True
-    return outlying
+def _elbow(heights: np.ndarray) -> float:
+    """Where the later half of the smoothed curve of merge distances bends most."""
+    if len(heights) < 5:
+        return np.inf
+    smooth = gaussian_filter1d(heights, max(1, len(heights) / 100), mode="nearest")
+    half = len(heights) // 2
+    return heights[half + 1 + np.abs(np.diff(smooth, 2))[half:].argmax()]
 
 
 def _fit(values: np.ndarray, mask: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:

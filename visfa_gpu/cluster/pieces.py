@@ -15,8 +15,7 @@ ROWS_PER_PIECE = 4
 SEED_ROWS = 500
 SIGNIFICANCE = 3.2
 DEPTH = 0.8
-BRIDGE = 0.55
-FEWEST_CROSSINGS = 5
+BRIDGE_NEIGHBOURS, BRIDGE_REACH = 10, 1.1
 LEAST_SPREAD = 1e-4
 
 
@@ -27,7 +26,6 @@ class Mixture:
     centres: np.ndarray  # (cluster, rank)
     spread: np.ndarray  # (rank, rank)
     membership: np.ndarray  # (cluster, row); each row's sum to 1
-    fit: np.ndarray  # (cluster, row) log-likelihoods, up to a constant for each row
     sharpness: np.ndarray  # (rank, rank, row): how well each row tells two centres apart
 
 
@@ -61,7 +59,7 @@ def fit_mixture(
         odds = fit + (np.log(sizes)[:, None] if prior is None else prior)
         membership = np.exp(np.maximum(odds - odds.max(axis=0), -50))
         membership /= membership.sum(axis=0)
-    return Mixture(centres, spread, membership, fit, sharpness)
+    return Mixture(centres, spread, membership, sharpness)
 
 
 def _sharpness(inverse: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
@@ -93,15 +91,21 @@ def find_clusters(evidence: Evidence, shaken: Evidence, fewest: int, linkage: st
     sizes, owner = mixture.membership.sum(axis=1), mixture.membership.argmax(axis=0)
     steps = mixture.centres - mixture.centres[:, None]
     gaps = np.sqrt(np.einsum("abi,ij,abj->ab", steps, mixture.sharpness.mean(axis=2), steps).clip(1e-12))
-    crossings = _crossings(mixture)
+    strengths, axes = np.linalg.eigh(evidence.precision.mean(axis=2))
+    in_errors = evidence.coordinates().T @ axes * np.sqrt(np.abs(strengths))
 
     def apart(one: list[int], other: list[int]) -> bool:
-        sides = [np.flatnonzero(np.isin(owner, part)) for part in (one, other)]
-        if min(map(len, sides)) < 3 or _bridged(crossings, gaps, one, other):
+        rows = np.flatnonzero(np.isin(owner, one + other))
+        side = np.isin(owner[rows], one)
+        if not 3 <= side.sum() <= len(rows) - 3:
             return False
-        along = _along_the_line(mixture, shaken.of(np.concatenate(sides)), one, other)
+        along, weight = _along_the_line(mixture, shaken.of(rows), one, other)
+        usual = max(1e-9, np.quantile(weight, 0.75))
+        telling, sure = weight > 0.4 * usual, np.flatnonzero(weight > 0.7 * usual)[:SEED_ROWS]
+        valley = deepest_valley(along[telling] / weight[telling], DEPTH)
         # Few rows have had a hand in choosing the line, so they must show more.
-        return deepest_valley(along, DEPTH).significance >= SIGNIFICANCE + 6 / max(1, len(along))
+        clear = valley.significance >= SIGNIFICANCE + 6 / max(1, telling.sum())
+        return clear and not _bridged(in_errors[rows[sure]], side[sure])
 
     groups = [(piece,) for piece in np.unique(owner).tolist()]
     separate: set[tuple[tuple[int, ...], ...]] = set()
@@ -116,33 +120,23 @@ def find_clusters(evidence: Evidence, shaken: Evidence, fewest: int, linkage: st
     return shares[large].argmax(axis=0)
 
 
-def _crossings(mixture: Mixture) -> np.ndarray:
-    """For each two pieces, the rows that are nearest to them and lie well between their centres."""
-    second, first = np.argsort(mixture.fit, axis=0)[-2:]
-    rows, step = np.arange(len(first)), (mixture.centres[first] - mixture.centres[second]).T
-    lead = mixture.fit[first, rows] - mixture.fit[second, rows]
-    between = lead < 0.3 * np.sum(step * times(mixture.sharpness, step), axis=0)
-    counts = np.zeros((len(mixture.centres),) * 2)
-    np.add.at(counts, (first, second), between)
-    return counts + counts.T
-
-
-def _bridged(crossings: np.ndarray, gaps: np.ndarray, one: list[int], other: list[int]) -> bool:
-    """Whether two groups touch somewhere about as densely as their own pieces do.
+def _bridged(points: np.ndarray, side: np.ndarray) -> bool:
+    """Whether two groups touch somewhere at about their usual density.
 
     A curved population, such as a bump at any time, has a valley along a straight line but is not broken.
     """
-    density, usual = crossings / gaps, []
-    for part in (one, other):
-        if (inner := crossings[np.ix_(part, part)]).sum() >= 2 * FEWEST_CROSSINGS:
-            usual.append(np.average(density[np.ix_(part, part)], weights=inner))
-    across = np.ix_(one, other)
-    densest = np.max(density[across] * (crossings[across] >= FEWEST_CROSSINGS))
-    return bool(usual) and bool(densest >= BRIDGE * np.mean(usual))
+    if len(points) <= 2 * BRIDGE_NEIGHBOURS:
+        return False
+    distances = cdist(points, points)
+    radius = np.partition(distances, BRIDGE_NEIGHBOURS, axis=1)[:, BRIDGE_NEIGHBOURS]
+    reach = BRIDGE_REACH * np.median(radius)
+    return bool(np.any(distances[np.ix_(side & (radius < reach), ~side & (radius < reach))] < reach))
 
 
-def _along_the_line(mixture: Mixture, evidence: Evidence, one: list[int], other: list[int]) -> np.ndarray:
-    """Positions from one group's centre (0) to the other's (1), of the rows that saw enough to have one.
+def _along_the_line(
+    mixture: Mixture, evidence: Evidence, one: list[int], other: list[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position from one group's centre (0) to the other's (1) times its weight, and the weight.
 
     Each is the row's own least-squares estimate. Coordinates would not do: they shrink towards the middle
     as values go missing, and fill the valley.
@@ -155,8 +149,7 @@ def _along_the_line(mixture: Mixture, evidence: Evidence, one: list[int], other:
     reach = np.einsum("a,abn->bn", direction, evidence.uncertainty(inverse))
     weight = direction @ (end - start) - direction @ reach
     along = np.sum(reach * evidence.pull, axis=0) - direction @ start + (inverse @ start) @ reach
-    telling = weight > max(1e-9, 0.4 * np.quantile(weight, 0.75))
-    return along[telling] / weight[telling]
+    return along, weight
 
 
 def with_count(evidence: Evidence, labels: np.ndarray, wanted: int, linkage: str) -> np.ndarray:

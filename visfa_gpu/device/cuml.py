@@ -5,7 +5,7 @@ Each function takes dense rows on either device and returns a NumPy array.
 
 import numpy as np
 
-from visfa_gpu.device.arrays import Array
+from visfa_gpu.device.arrays import Array, namespace
 
 
 def single_linkage(rows: Array, n_clusters: int) -> np.ndarray:
@@ -14,7 +14,8 @@ def single_linkage(rows: Array, n_clusters: int) -> np.ndarray:
 
     # The default graph of nearest neighbours is approximate, and needs more rows than neighbours.
     model = AgglomerativeClustering(n_clusters, connectivity="pairwise", output_type="numpy")
-    return model.fit_predict(rows)
+    # cuML expands the square of each difference in float32, which cancels far from the origin.
+    return model.fit_predict(rows - namespace(rows).mean(rows, axis=0))
 
 
 def kmeans(rows: Array, n_clusters: int, weights: Array | None, starts: int, seed: int) -> np.ndarray:
