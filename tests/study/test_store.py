@@ -131,7 +131,15 @@ DAMAGE = {
 
 @pytest.mark.parametrize("harm", DAMAGE)
 @pytest.mark.parametrize(
-    "key", ["value/c/1/0/2", "label/c/0", "age/c/0", "bins/edges/c/0/0", "runs/values/*_weight/c/2/0"]
+    "key",
+    [
+        "value/c/1/0/2",
+        "label/c/0",
+        "age/c/0",
+        "bins/edges/c/0/0",
+        "bins/codes/c/0/0",
+        "runs/values/*_weight/c/2/0",
+    ],
 )
 def test_a_lost_or_damaged_chunk_is_named(copy, key, harm):
     (chunk,) = copy.glob(key)

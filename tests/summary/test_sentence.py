@@ -5,7 +5,8 @@ from visfa_gpu.summary.sentence import Words, busiest_window, sentence
 
 def said(by_class, overall=None, units="bpm"):
     words = Words("HR", units, "ABC", "stays", lambda first, last: f"from {first} to {last}", in_focus=True)
-    return sentence(by_class, overall or by_class, [len(values) + 5 for values in by_class], words)
+    measured = [values[~np.isnan(values)] for values in overall or by_class]
+    return sentence(by_class, measured, [len(values) + 5 for values in by_class], words)
 
 
 def test_it_gives_the_window_the_direction_the_counts_and_the_overall_figure():

@@ -64,10 +64,14 @@ class CheckedStore(WrapperStore[Any]):
         if isinstance(self.location, Path):
             self.check_unchanged()
         if _CHUNK_KEY.search(key):
-            if found is None:
-                raise self.damaged(f"the chunk {key} is missing")
-            stored = found.as_numpy_array()
-            checksum = int.from_bytes(stored[-4:].tobytes(), "little")
-            if len(stored) <= 4 or google_crc32c.value(stored[:-4]) != checksum:
-                raise self.damaged(f"the chunk {key} fails its checksum")
+            self.check_chunk(key, None if found is None else found.as_numpy_array())
         return found
+
+    def check_chunk(self, key: str, stored: Any) -> None:
+        """`stored` is its bytes, or None if there are none."""
+        if stored is None:
+            raise self.damaged(f"the chunk {key} is missing")
+        if len(stored) <= 4 or google_crc32c.value(stored[:-4]) != int.from_bytes(
+            bytes(stored[-4:]), "little"
+        ):
+            raise self.damaged(f"the chunk {key} fails its checksum")

@@ -15,6 +15,7 @@ from visfa_gpu.errors import unknown
 from visfa_gpu.study.group import Group
 from visfa_gpu.study.memory import Memory
 from visfa_gpu.study.store import read_bins, read_tensor
+from visfa_gpu.study.texts import read_codes
 from visfa_gpu.summary.bins import Bins
 from visfa_gpu.summary.codes import bin_codes
 
@@ -50,7 +51,12 @@ class Cohort:
 
     @cached_property
     def data(self) -> xr.Dataset:
-        return read_tensor(self.root)
+        return read_tensor(self.root, self.coded)
+
+    @cached_property
+    def coded(self) -> dict[str, pd.Categorical]:
+        """The label and the attributes, where they are text of few distinct values."""
+        return read_codes(self.root)
 
     @cached_property
     def value(self) -> Any:
@@ -62,7 +68,9 @@ class Cohort:
 
     @cached_property
     def label(self) -> np.ndarray:
-        return class_codes(self.data)
+        if (coded := self.coded.get("label")) is None:
+            return class_codes(self.data)
+        return pd.Index(self.classes).get_indexer(coded.categories).astype(np.int32)[coded.codes]
 
     @cached_property
     def length(self) -> np.ndarray:
@@ -108,12 +116,12 @@ class Cohort:
         """The values, on a GPU with room. The CPU keeps only the far smaller arrays made from them."""
         return self.memory.expect("value", self.value)
 
-    def codes(self) -> Any:
+    def codes(self, keep: bool) -> Any:
         """Every value's bin."""
         derived = Derived(
             partial(_codes, self.bins.cuts), self.blocks(value=self.kept_value() or self.value), self.shape
         )
-        return self.memory.keep("codes", derived, itemsize=1)
+        return self.memory.keep("codes", derived, itemsize=1) if keep else derived
 
     def feature(self, index: int) -> Any:
         return self.memory.keep(("feature", index), FeatureRows(self.kept_value() or self.value, index))

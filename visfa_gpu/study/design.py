@@ -7,6 +7,7 @@ import numpy as np
 from visfa_gpu.blocks import Source
 from visfa_gpu.models.splits import PARTS, TEST
 from visfa_gpu.study.group import Group, GroupWriter
+from visfa_gpu.study.texts import spread
 
 
 @dataclass(frozen=True)
@@ -36,5 +37,5 @@ class Design:
 
     def columns(self) -> dict[str, np.ndarray]:
         """For `Run.instances`."""
-        split = {"split": np.array(PARTS, object)[self.split]}
+        split = {"split": spread(np.array(PARTS, object), self.split)}
         return split if self.fold is None else {**split, "fold": self.fold + 1}

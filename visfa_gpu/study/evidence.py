@@ -1,7 +1,7 @@
 """One attribution method of one run, as the arrays that summaries read: for all instances, or a sample."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -75,14 +75,15 @@ def sample_size(cohort: Cohort) -> int:
     return size if instances > 2 * size else instances
 
 
-def whole_evidence(cohort: Cohort, group: Group, method: str) -> Evidence:
+def whole_evidence(cohort: Cohort, group: Group, method: str, keep: bool = True) -> Evidence:
+    """With `keep`, what is read stays in the cohort's memory for the next summary."""
+    key = group.record["methods"][method].get("id", group.path + method)
+
     def kept(role: str, rows: Any) -> Callable[[], Any]:
-        return lambda: cohort.memory.keep(
-            (group.record["methods"][method].get("id", group.path + method), role), rows
-        )
+        return lambda: cohort.memory.keep((key, role), rows) if keep else rows
 
     arrays = {role: kept(role, rows) for role, rows in stored_arrays(group, method).items()}
-    return Evidence(cohort, {**arrays, "codes": cohort.codes}, cohort.feature)
+    return Evidence(cohort, {**arrays, "codes": partial(cohort.codes, keep)}, cohort.feature)
 
 
 def sampled_evidence(whole: Evidence, group: Group, method: str) -> Evidence:

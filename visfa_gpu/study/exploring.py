@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -86,21 +87,36 @@ class Explorable:
         self.projection()
         everything = self.focus(top=1, method=method)
         if everything.is_large:
-            query, method = everything.query(), everything.method
+            method, cohort = everything.method, self.study.cohort
+            # These passes are made once, so only a GPU's memory is worth filling for them.
+            once = whole_evidence(cohort, self.group, method, keep=cohort.device == "cuda")
 
             def count() -> dict[str, np.ndarray]:
-                whole = query.by_weight | (query.magnitude if query.evidence.per_value else {})
-                return count_deciles(query.evidence, self.focus(method=method).query().order(), whole)
+                query = replace(self.focus(method=method).query(), evidence=once)
+                whole = query.by_weight | (query.magnitude if once.per_value else {})
+                return count_deciles(once, query.order(), whole)
 
             self._once(("deciles", method), lambda: self._read_deciles(method, count))
             self.evidence(method, exact=False)
 
+    def bar_cells(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each instance's position in a column's table of (bar, class), and the table of all instances."""
+
+        def count() -> tuple[np.ndarray, np.ndarray]:
+            (bar, values), cohort = self.columns[name].bars, self.study.cohort
+            cell = bar * len(cohort.classes) + cohort.label
+            return cell, np.bincount(cell, minlength=len(values) * len(cohort.classes))
+
+        return self._once(("bars", name), count)
+
     @cached_property
     def columns(self) -> Mapping[str, Column]:
         """What `where` can filter by."""
-        data, instances = self.study.cohort.data, cast("Run", self).instances
-        values = {name: data[name].values for name in attribute_names(data)}
-        values |= {name: np.asarray(instances[name]) for name in instances if name not in values}
+        cohort, instances = self.study.cohort, cast("Run", self).instances
+        values = {
+            name: cohort.coded.get(name, cohort.data[name].values) for name in attribute_names(cohort.data)
+        }
+        values |= {name: instances[name].values for name in instances if name not in values}
         return {name: Column(name, column) for name, column in values.items()}
 
     def evidence(self, method: str, exact: bool = True) -> Evidence:

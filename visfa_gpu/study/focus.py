@@ -235,16 +235,18 @@ class Focus:
         always exact.
         """
         cohort = self.run.study.cohort
-        tables = {}
+        tables, selected = {}, np.flatnonzero(self.selected) if self._filters else None
         for name, column in self.run.columns.items():
-            if name in ("label", "probability") or len(column.bars[1]) > MOST_TEXT_BARS:
+            if name in ("label", "probability") or len(values := column.bars[1]) > MOST_TEXT_BARS:
                 continue
-            bar, values = column.bars
-            cell = bar * len(cohort.classes) + cohort.label
+            cell, counts = self.run.bar_cells(name)
             if others := [passing for key, passing in self._filters.items() if key != name]:
-                cell = cell[self._passing(others)]
-            counts = np.bincount(cell, minlength=len(values) * len(cohort.classes)).reshape(len(values), -1)
-            tables[name] = pd.DataFrame(counts, values.rename(name), pd.Index(cohort.classes, name="class"))
+                rows = np.flatnonzero(self._passing(others)) if name in self._filters else selected
+                counts = np.bincount(cell[rows], minlength=len(counts))
+            classes = pd.Index(cohort.classes, name="class")
+            tables[name] = pd.DataFrame(
+                counts.reshape(len(values), -1), values.rename(name), classes, copy=True
+            )
             tables[name].attrs["exact"] = True
         return tables
 

@@ -1,7 +1,7 @@
 """A focus made concrete for one body of evidence: its scope, and its tallies by the quickest exact route."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -27,6 +27,7 @@ class Query:
     no_better_than_chance: bool
     # Given only where no instance or step is filtered out.
     deciles: Deciles | None = None
+    _sequences: dict[tuple[int, ...], list[patterns.Sequences]] = field(default_factory=dict, init=False)
 
     @property
     def exact(self) -> bool:
@@ -100,11 +101,21 @@ class Query:
         return tally.tally(count, source.plus(feature=self.evidence.feature(feature)))
 
     def sequences(self, features: Sequence[int], any_weight: bool = False) -> list[patterns.Sequences]:
-        arrays = {f"feature {index}": self.evidence.feature(index) for index in features}
-        source = self.evidence.source("weight", selected=self.selected).plus(**arrays)
-        return patterns.sequences(
-            source, list(arrays), self.any_weight if any_weight else self.scope, self.classes
-        )
+        """The latest are kept, since a pattern and its sentence ask for the same."""
+        key = (*features, any_weight)
+        if (found := self._sequences.get(key)) is None:
+            self._sequences.clear()
+            arrays = {f"feature {index}": self.evidence.feature(index) for index in features}
+            source = self.evidence.source("weight", selected=self.selected).plus(**arrays)
+            scope = self.any_weight if any_weight else self.scope
+            found = self._sequences[key] = patterns.sequences(source, list(arrays), scope, self.classes)
+        return found
+
+    def measured(self, feature: int) -> list[np.ndarray]:
+        """Each class's values in the time window, whatever their weight."""
+        source = self.evidence.source("weight", selected=self.selected)
+        source = source.plus(feature=self.evidence.feature(feature))
+        return patterns.measured_values(source, self.any_weight, self.classes)
 
     def per_instance(self, total: np.ndarray) -> np.ndarray:
         return ratio(total, self.class_sizes.sum())

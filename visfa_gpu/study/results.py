@@ -154,8 +154,7 @@ def _window_words(time: xr.Variable, first: int, last: int) -> str:
 
 def description(query: Query, feature: int, stage: str) -> str:
     cohort, time = query.evidence.cohort, _time(query)
-    overall = [to_host(found.values) for found in query.sequences([feature], any_weight=True)]
-    chosen = overall if stage == "raw" else [to_host(found.values) for found in query.sequences([feature])]
+    chosen = [to_host(found.values) for found in query.sequences([feature], any_weight=stage == "raw")]
     noun = str(cohort.data.attrs.get("instance_noun", "instances"))
     words = Words(
         feature=cohort.features[feature],
@@ -165,4 +164,4 @@ def description(query: Query, feature: int, stage: str) -> str:
         window=lambda first, last: _window_words(time, first, last),
         in_focus=stage != "raw",
     )
-    return sentence(chosen, overall, query.class_sizes.tolist(), words)
+    return sentence(chosen, query.measured(feature), query.class_sizes.tolist(), words)

@@ -15,6 +15,7 @@ from visfa_gpu.study.exploring import Explorable
 from visfa_gpu.study.group import Group
 from visfa_gpu.study.inputs import Inputs
 from visfa_gpu.study.proposing import propose
+from visfa_gpu.study.texts import spread
 
 if TYPE_CHECKING:
     from visfa_gpu.models.attribution import Panel
@@ -116,12 +117,12 @@ class Run(Explorable):
     @cached_property
     def _instances(self) -> pd.DataFrame:
         cohort = self.study.cohort
-        columns = {"label": cohort.data["label"].values}
+        columns = {"label": spread(cohort.classes, cohort.label)}
         if self.model:
             probability = self.group.array("probability")
             predicted = probability.argmax(1)
             columns |= {
-                "prediction": cohort.classes[predicted],
+                "prediction": spread(cohort.classes, predicted),
                 "probability": probability.max(1),
                 "correct": predicted == cohort.label,
                 **Design.read(self.group).columns(),

@@ -22,13 +22,14 @@ class Column:
     """An attribute, or a column of `run.instances`."""
 
     name: str
-    values: np.ndarray
+    # A NumPy array or, for text, a pandas one.
+    values: Any
 
     @cached_property
     def levels(self) -> tuple[np.ndarray, pd.Index]:
         """Each instance's position among the distinct values, which are sorted, with missing last."""
         codes, distinct = pd.factorize(self.values, sort=True, use_na_sentinel=False)
-        return codes.astype(np.int32), pd.Index(distinct)
+        return codes.astype(np.int32), pd.Index(np.asarray(distinct))
 
     @property
     def is_ordered(self) -> bool:

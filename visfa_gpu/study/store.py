@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from visfa_gpu.errors import VisfaError
 from visfa_gpu.study.checked import CheckedStore
 from visfa_gpu.study.group import COMPRESSORS, NARROW_CHUNK_CELLS, RECORD, Group, GroupWriter
 from visfa_gpu.study.staging import staged, tidy
+from visfa_gpu.study.texts import write_codes
 from visfa_gpu.summary.bins import Bins, Survey, fit_bins, survey
 
 FORMAT = 1
@@ -111,6 +113,7 @@ def _write_tensor(folder: Path, tensor: xr.Dataset) -> None:
     bin_writer = GroupWriter(folder / "bins", writer.rows_per_block)
     bin_writer.array("edges", ("feature", "edge"), bins.edges)
     bin_writer.array("whole", ("feature",), bins.whole)
+    write_codes(writer, bin_writer, tensor)
     bin_writer.finish()
     writer.subgroup("runs")
     writer.finish()
@@ -136,23 +139,24 @@ def open_root(path: PathLike) -> Group:
     return Group(store)
 
 
-def _loaded(variable: xr.Variable, attrs: dict[str, Any]) -> xr.Variable:
-    values = variable.values
-    if values.dtype.kind in "TO":
-        # Python strings, which every library takes, with equal ones sharing their memory.
+def _loaded(variable: xr.Variable, attrs: dict[str, Any], coded: pd.Categorical | None) -> xr.Variable:
+    # Text becomes Python strings, which every library takes, with equal ones sharing their memory.
+    if coded is not None:
+        values = coded.categories.to_numpy(object)[coded.codes]
+    elif (values := variable.values).dtype.kind in "TO":
         codes, texts = pd.factorize(values.astype(object))
         values = texts[codes]
-    return xr.Variable(variable.dims, values, attrs)
+    return xr.Variable(variable.dims, values, attrs, fastpath=True)
 
 
-def read_tensor(root: Group) -> xr.Dataset:
+def read_tensor(root: Group, coded: Mapping[str, pd.Categorical]) -> xr.Dataset:
     """The tensor, with `value` as a Dask array and the rest in memory."""
     names = root.record["variables"]
     store: Any = root.store
     try:
         stored = xr.open_zarr(store, zarr_format=3, consolidated=False, chunks=None)
         variables = {
-            name: _loaded(stored.variables[name], attrs)
+            name: _loaded(stored.variables[name], attrs, coded.get(name))
             if name != "value"
             else xr.Variable(DIMS, root.lazy("value"), attrs)
             for name, attrs in names.items()

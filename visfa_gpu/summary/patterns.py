@@ -64,6 +64,18 @@ def sequences(source: Source, names: Sequence[str], scope: Scope, classes: int) 
     ]
 
 
+def _block_measured(scope: Scope, classes: int, block: Block) -> list[np.ndarray]:
+    feature = block["feature"]
+    mask = in_focus(scope, block) & (feature == feature)
+    return [to_host(feature[mask & (block["label"] == code)[:, None]]) for code in range(classes)]
+
+
+def measured_values(source: Source, scope: Scope, classes: int) -> list[np.ndarray]:
+    """For each class, the values of the source's `feature` in the scope, in no order and without NULLs."""
+    blocks = map_blocks(partial(_block_measured, scope, classes), source, concurrent=True)
+    return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+
+
 def _band(values: Array) -> tuple[np.ndarray, np.ndarray]:
     """The quantiles (column, quantile) and the number of values of each column."""
     xp = namespace(values)

@@ -24,20 +24,29 @@ class Words:
 
 @dataclass(frozen=True)
 class Figure:
-    """A statistic of one class's (instance, step) values, and the quantity that tests a difference."""
+    """A statistic of one class's measured values. A difference is tested on the share of them above `level`
+    or, without one, on their mean."""
 
     name: str
     of: Callable[[np.ndarray], float]
-    evidence: Callable[[np.ndarray], np.ndarray]
+    level: float | None = None
     is_share: bool = False
 
+    def by_instance(self, values: np.ndarray) -> np.ndarray:
+        """The tested quantity for each row, since one instance's values are not independent of each other."""
+        if self.level is None:
+            return np.nanmean(values, axis=1, dtype=float)
+        ones = np.ones(values.shape[1], np.float32)
+        return np.divide((values > self.level) @ ones, (values == values) @ ones, dtype=float)
 
-def _measured(values: np.ndarray) -> np.ndarray:
-    return values[~np.isnan(values)]
 
-
-def _above(values: np.ndarray, level: float) -> np.ndarray:
-    return np.where(np.isnan(values), np.nan, values > level)
+def _median(values: np.ndarray) -> float:
+    """It reorders the values. `numpy.median` would select a third position, to look for NaN."""
+    middle = len(values) // 2
+    values.partition(middle)
+    return float(
+        values[middle] if len(values) % 2 else (float(values[:middle].max()) + float(values[middle])) / 2
+    )
 
 
 def busiest_window(by_class: Sequence[np.ndarray]) -> tuple[int, int]:
@@ -49,20 +58,20 @@ def busiest_window(by_class: Sequence[np.ndarray]) -> tuple[int, int]:
     return first, int(stops[first]) - 1
 
 
-def _figure(by_class: Sequence[np.ndarray]) -> Figure:
-    measured = [_measured(values) for values in by_class]
-    medians = [float(np.median(values)) for values in measured]
+def _figure(measured: Sequence[np.ndarray]) -> tuple[Figure, list[float]]:
+    """The statistic that tells the classes apart, and its value for each."""
+    medians = [_median(values) for values in measured]
     if len(set(medians)) == len(medians):
-        level = (min(medians) + max(medians)) / 2
-        return Figure("median", lambda v: float(np.median(_measured(v))), lambda v: _above(v, level))
+        return Figure("median", _median, (min(medians) + max(medians)) / 2), medians
     if medians.count(0) > 1 and min(values.min() for values in measured) >= 0:
-        return Figure("above zero", lambda v: float(np.mean(_measured(v) > 0)), lambda v: _above(v, 0), True)
-    return Figure("mean", lambda v: float(np.mean(_measured(v), dtype=float)), lambda v: v)
+        figure = Figure("above zero", lambda values: np.count_nonzero(values > 0) / len(values), 0, True)
+    else:
+        figure = Figure("mean", lambda values: float(np.mean(values, dtype=float)))
+    return figure, [figure.of(values) for values in measured]
 
 
-def _clearly_higher(high: np.ndarray, low: np.ndarray, classes: int) -> bool:
-    # By instance, since one instance's values are not independent of each other.
-    means = [np.nanmean(evidence, axis=1, dtype=float) for evidence in (high, low)]
+def _clearly_higher(means: Sequence[np.ndarray], classes: int) -> bool:
+    """Whether the first of two classes is higher, from a number for each of their instances."""
     if min(map(len, means)) < 5:
         return False
     error = np.sqrt(sum(values.var(ddof=1) / len(values) for values in means))
@@ -88,7 +97,7 @@ def _joined(parts: Sequence[str]) -> str:
 def sentence(
     in_focus: Sequence[np.ndarray], overall: Sequence[np.ndarray], selected: Sequence[int], words: Words
 ) -> str:
-    """From each class's (instance, step) values in focus and over all events, and its size."""
+    """From each class's (instance, step) values in focus, all its measured values, and its size."""
     events = "events in focus" if words.in_focus else "all measured values"
     if not any(len(values) for values in in_focus):
         return f"{words.feature} has no value among the events {'in focus' if words.in_focus else 'chosen'}."
@@ -96,8 +105,8 @@ def sentence(
     windows = [values[:, first : last + 1] for values in in_focus]
     windows = [values[~np.isnan(values).all(axis=1)] for values in windows]
     shown = [code for code, values in enumerate(windows) if len(values)]
-    figure = _figure([windows[code] for code in shown])
-    level = {code: figure.of(windows[code]) for code in shown}
+    figure, levels = _figure([windows[code][~np.isnan(windows[code])] for code in shown])
+    level = dict(zip(shown, levels, strict=True))
     shown.sort(key=level.__getitem__, reverse=True)
 
     parts = []
@@ -105,10 +114,9 @@ def sentence(
         amount = f"{text} of values above zero" if figure.is_share else f"{figure.name} {text}"
         size = f"{len(windows[code]):,} of {selected[code]:,} {words.instance_noun}"
         parts.append(f"{words.classes[code]} ({amount}; {size})")
-    highest, lowest = (figure.evidence(windows[code]) for code in (shown[0], shown[-1]))
     if len(shown) == 1:
         claim = f"has values only for {parts[0]}"
-    elif not _clearly_higher(highest, lowest, len(shown)):
+    elif not _clearly_higher([figure.by_instance(windows[shown[end]]) for end in (0, -1)], len(shown)):
         claim = f"did not clearly differ between {_joined(parts)}"
     elif len(shown) == 2:
         claim = f"was higher for {parts[0]} than for {parts[1]}"
