@@ -152,7 +152,7 @@ class Dashboard:
 
 
 def number(text):
-    return float(re.search(r"-?[\d,]*\.?\d+", text.replace("−", "-"))[0].replace(",", ""))
+    return float(re.search(r"-?[\d,]*\.?\d+(e[-+]\d+)?", text.replace("−", "-"))[0].replace(",", ""))
 
 
 def _reader(ticks):
@@ -219,3 +219,33 @@ def assert_in_step(dash):
     assert_grid_drawn(dash, names["grid"])
     assert_patterns_drawn(dash, names["patterns"])
     return names
+
+
+_CLASHES = """(root) => {
+    const faults = [];
+    for (const svg of root.querySelectorAll("div > svg")) {
+        const frame = svg.getBoundingClientRect();
+        const texts = [...svg.querySelectorAll("text:not([transform])")]
+            .map((text) => [text.textContent, text.getBoundingClientRect()])
+            .filter(([, box]) => box.width > 0);
+        texts.forEach(([words, a], index) => {
+            if (a.left < frame.left - 1 || a.right > frame.right + 1 || a.bottom > frame.bottom + 2) {
+                faults.push(`${words} is cut off`);
+            }
+            for (const [other, b] of texts.slice(0, index)) {
+                const across = Math.min(a.right, b.right) - Math.max(a.left, b.left);
+                const down = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
+                if (across > 1 && down > 3) faults.push(`${words} overlaps ${other}`);
+            }
+        });
+    }
+    for (const region of root.querySelectorAll(".vf-region")) {
+        if (region.scrollWidth > region.clientWidth + 1) faults.push(`${region.ariaLabel} overflows`);
+    }
+    return faults;
+}"""
+
+
+def assert_tidy(dash):
+    """No label lies on another or runs off its chart, and no region spills over."""
+    assert dash.root.evaluate(_CLASHES) == []

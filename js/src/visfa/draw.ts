@@ -180,6 +180,8 @@ export function draggable(mark: Node, onDrag: (from: number, to: number, done: b
     const node = mark.node()!;
     const [from] = pointer(down, node);
     let moved = false;
+    // The whole window listens, because a quick pointer leaves a narrow mark in its first move.
+    const drag = new AbortController();
     const follow = (event: PointerEvent, done: boolean) => {
       const to = from + event.clientX - down.clientX;
       if (!moved && Math.abs(to - from) > 3 && !done) {
@@ -187,9 +189,11 @@ export function draggable(mark: Node, onDrag: (from: number, to: number, done: b
         node.setPointerCapture(event.pointerId);
       }
       if (moved) onDrag(from, to, done);
-      if (done) mark.on("pointermove.drag pointerup.drag", null);
+      if (done) drag.abort();
     };
-    mark.on("pointermove.drag", (event: PointerEvent) => follow(event, event.buttons === 0));
-    mark.on("pointerup.drag", (event: PointerEvent) => follow(event, true));
+    const options = { signal: drag.signal, capture: true };
+    addEventListener("pointermove", (event) => follow(event, event.buttons === 0), options);
+    addEventListener("pointerup", (event) => follow(event, true), options);
+    addEventListener("pointercancel", () => drag.abort(), options);
   });
 }
