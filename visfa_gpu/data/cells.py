@@ -92,6 +92,8 @@ def is_missing(texts: pa.Array, options: TableOptions, spellings: tuple[str, ...
 
 def blank_codes(numbers: np.ndarray, options: TableOptions) -> np.ndarray:
     """With NaN for the numbers, such as -999, that the user lists as missing."""
+    if not options.missing:
+        return numbers
     words = pa.array([str(word) for word in options.missing], pa.string())
     codes = words.filter(matches(words, r"^-?\d+(\.\d+)?$")).cast(pa.float64()).to_numpy()
     return np.where(np.isin(numbers, codes), np.nan, numbers) if len(codes) else numbers

@@ -81,7 +81,7 @@ class Clock:
         return self._kind == "M" and not self._relative
 
     def read(self, times: Times, dialect: Dialect, column: str, reuse: bool = False) -> np.ndarray:
-        """Times as numbers that compare with the log's, with NaN for missing ones; `reuse` overwrites them."""
+        """Times as numbers that compare with the log's, NaN where missing. `reuse` overwrites them."""
         if self._kind == "M":
             times = _compact_dates(times)
         values = times.values

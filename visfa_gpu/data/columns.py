@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from visfa_gpu.blocks import progress_bar
 from visfa_gpu.data import cells
-from visfa_gpu.data.dates import Times, parse_times
+from visfa_gpu.data.dates import LOOKS_LIKE_DATE, Times, parse_times
 from visfa_gpu.data.table import Table
 from visfa_gpu.device import cores
 from visfa_gpu.device.threads import in_parallel
@@ -224,7 +224,7 @@ class _Growing:
 
 
 def look_up(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """`values[codes]` for a long column, without the 8 bytes a row that NumPy would first spend on the codes."""
+    """`values[codes]` for a long column, where NumPy would first copy the codes at 8 bytes each."""
     found = np.empty(len(codes), values.dtype)
     in_pieces(lambda rows: values.take(codes[rows], out=found[rows], mode="wrap"), len(codes))
     return found
@@ -243,7 +243,7 @@ def in_pieces(function: Callable[[slice], Any], size: int) -> None:
 def as_times(column: Coded | Times, dialect: cells.Dialect, name: str) -> Times:
     if isinstance(column, Times):
         return column
-    if not dialect.options.date_format:
+    if not dialect.options.date_format and cells.matches(column.texts[:16], LOOKS_LIKE_DATE).sum() < 12:
         values, words = cells.numbers(column.texts, dialect, name)
         if not words.any():
             return Times(look_up(values, column.codes))

@@ -64,12 +64,16 @@ def split(lines: Sequence[str], delimiter: str, most: int | None = None) -> tupl
 
 
 def filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
+    return len(row) - list(map(str.strip, row)).count("")
+
+
+def is_blank(row: Row) -> bool:
+    return not any(map(str.strip, row))
 
 
 def _usual_width(rows: list[Row]) -> tuple[int, int]:
     """The width that most cells share, and the number of rows that have it."""
-    widths = Counter(len(row) for row in rows if filled(row))
+    widths = Counter(len(row) for row in rows if not is_blank(row))
     return max(widths.items(), key=lambda item: (item[0] > 1, item[1], item[0]), default=(1, 0))
 
 
@@ -98,12 +102,16 @@ def find_delimiter(lines: Sequence[str]) -> str:
 def find_layout(rows: list[Row], options: TableOptions, expected: Sequence[str] = ()) -> Layout:
     """`expected` are names that the caller looks for: the row that holds most of them is the header."""
     start = options.skip or 0
-    places = [place for place in range(start, len(rows)) if filled(rows[place])]
+    places = [place for place in range(start, len(rows)) if not is_blank(rows[place])]
     if not places:
         return Layout(len(rows), 0, None)
     top = places[: MOST_TITLE_ROWS if options.skip is None else 1]
     wanted = {fold(name) for name in expected}
-    hits = [len(wanted & set(map(fold, rows[place]))) if wanted else 0 for place in top]
+    hits: list[int] = []
+    for place in top:
+        hits.append(len(wanted & set(map(fold, rows[place]))) if wanted else 0)
+        if hits[-1] == len(wanted):
+            break
     if options.header is not False and max(hits):
         place = top[hits.index(max(hits))]
         return _with_header(rows, place, _usual_width(rows[place + 1 :] or rows[place:])[0])
@@ -134,7 +142,7 @@ def find_layout(rows: list[Row], options: TableOptions, expected: Sequence[str] 
         return named or (sparse and filled(row) == 1 and 0 in numeric and _is_word(row[0]))
 
     place = next((place for place in top if not is_title(place)), top[0])
-    below = [row for row in rows[place + 1 :] if len(row) == width and filled(row)]
+    below = [row for row in rows[place + 1 :] if len(row) == width and not is_blank(row)]
     header = options.header
     if header is None:
         header = len(rows[place]) == width - 1 or _is_header(rows[place], below, numeric)
@@ -143,7 +151,7 @@ def find_layout(rows: list[Row], options: TableOptions, expected: Sequence[str] 
 
 def _with_header(rows: list[Row], place: int, width: int) -> Layout:
     names = [re.sub(r"^# ", "", rows[place][0]), *rows[place][1:]]
-    below = [row for row in rows[place + 1 :] if len(row) == width and filled(row)]
+    below = [row for row in rows[place + 1 :] if len(row) == width and not is_blank(row)]
     if len(names) == width - 1 and any(row[-1].strip() for row in below):
         if len({row[0] for row in below}) == len(below) and not _split_decimals(below, len(names)):
             return Layout(place + 1, width, ["", *names])

@@ -40,10 +40,11 @@ def open_files(
     files: list[File], title: str, options: TableOptions, needed: Sequence[str], key: Sequence[str]
 ) -> Table:
     """Every file must have the `needed` columns. If they lack the one column of `key`, it is their names."""
-    tables = []
+    tables: list[Table] = []
+    known: dict[str, Table] = {}
     with progress_bar("Opening files", len(files), "files") as advance:
         for file in files:
-            tables.append(open_table(file, options, [*needed, *key]))
+            tables.append(open_table(file, options, [*needed, *key], known))
             advance(1)
     by_name = len(key) == 1 and not any(key[0] in table for table in tables)
     columns = {fold(key[0]): key[0]} if by_name else {}

@@ -20,7 +20,9 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 
-def open_table(source: Any, options: TableOptions, expected: Sequence[Any] = ()) -> Table:
+def open_table(
+    source: Any, options: TableOptions, expected: Sequence[Any] = (), known: dict[str, Table] | None = None
+) -> Table:
     """Open a path, a `File`, a DataFrame or an Arrow table. `expected` names help to find the header."""
     if not isinstance(source, str | os.PathLike | File):
         return _from_memory(source, options)
@@ -30,7 +32,7 @@ def open_table(source: Any, options: TableOptions, expected: Sequence[Any] = ())
     elif file.suffix in WORKBOOKS:
         table = _from_workbook(file, options, expected)
     else:
-        table = from_text(file, options, expected)
+        table = from_text(file, options, expected, {} if known is None else known)
     if not table.columns:
         raise VisfaError(f"{file} is empty.")
     return table

@@ -14,8 +14,8 @@ from visfa_gpu.data.layout import (
     SAMPLE_COLUMNS,
     SAMPLE_ROWS,
     Row,
-    filled,
     find_layout,
+    is_blank,
 )
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.errors import VisfaError, unknown
@@ -79,7 +79,7 @@ def from_rows(
     layout = find_layout(rows[: SAMPLE_ROWS + (options.skip or 0)], options, expected)
     body = []
     for line, row in enumerate(rows[layout.first :], layout.first + 1):
-        if filled(row[:1]) or filled(row):
+        if not is_blank(row):
             if len(row) == layout.width:
                 body.append(row)
             elif not is_note(text := delimiter.join(row)):

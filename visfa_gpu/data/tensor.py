@@ -176,6 +176,10 @@ def _column(name: str, column: Any, size: int) -> np.ndarray:
     """Numbers, booleans and times keep their type. Anything else is text, with "" for missing."""
     series = _series(name, column, size)
     if isinstance(series.dtype, pd.CategoricalDtype):
+        if not series.hasnans:
+            return _column(name, series.cat.categories, len(series.cat.categories))[
+                series.cat.codes.to_numpy()
+            ]
         series = pd.Series(np.asarray(series)).infer_objects()
     if isinstance(series.dtype, pd.DatetimeTZDtype):
         series = series.dt.tz_convert(None)
@@ -183,7 +187,8 @@ def _column(name: str, column: Any, size: int) -> np.ndarray:
         return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy()
     if series.dtype.kind in "mM":
         return series.to_numpy()
-    return series.astype("str").fillna("").to_numpy(object)
+    codes, texts = pd.factorize(series.astype("str").fillna(""))
+    return texts.to_numpy(object)[codes]  # Equal texts share their memory.
 
 
 def _unique(name: str, column: np.ndarray) -> np.ndarray:

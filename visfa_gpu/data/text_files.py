@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from visfa_gpu.data.cells import Dialect
 from visfa_gpu.data.files import File
 from visfa_gpu.data.layout import (
     GAP,
@@ -26,8 +28,11 @@ SAMPLE_BYTES = 2**18
 BATCH_BYTES = 2**22
 
 
-def from_text(file: File, options: TableOptions, expected: Sequence[Any]) -> Table:
+def from_text(file: File, options: TableOptions, expected: Sequence[Any], known: dict[str, Table]) -> Table:
+    """`known` holds tables whose first line is their header, by that line. Others like them open faster."""
     lines, whole = _lines(file, options, SAMPLE_BYTES)
+    if lines and (like := known.get(lines[0])):
+        return _parsed(file, lines, whole, 1, like.columns, replace(like.dialect, source=str(file)))
     skip = options.skip or 0
     delimiter = options.delimiter or find_delimiter(lines[skip:] or [""])
     if delimiter in (GAP, SPACE):
@@ -36,11 +41,24 @@ def from_text(file: File, options: TableOptions, expected: Sequence[Any]) -> Tab
     rows, ends = split(lines[skip:], delimiter, SAMPLE_ROWS)
     layout = find_layout([[]] * skip + rows, options, expected)
     above = ([0, *ends][layout.first - skip] + skip) if layout.width else 0
-    columns = layout.columns()
+    dialect = dialect_of(file, options, delimiter, rows[layout.first - skip :])
+    table = _parsed(file, lines, whole, above, layout.columns(), dialect)
+    if above == 1 < len(rows) and layout.names and len(rows[0]) == layout.width:
+        known[lines[0]] = table
+    return table
+
+
+def _parsed(
+    file: File, lines: list[str], whole: bool, above: int, columns: list[str], dialect: Dialect
+) -> Table:
+    """The table below the first `above` lines. `lines` are the file's first, and `whole` if they are all."""
+    options, delimiter = dialect.options, dialect.delimiter
     size = max(BATCH_BYTES, 64 * max(map(len, lines[: above + 8]), default=0))
+    empty = whole and not any(line.strip() for line in lines[above:])
+    size = min(size, 4 * sum(map(len, lines)) + 2**10) if whole else size
 
     def batches(names: list[str]) -> Iterator[pa.Table]:
-        if whole and not any(line.strip() for line in lines[above:]):
+        if empty:
             return
         ragged: list[VisfaError] = []
 
@@ -88,7 +106,7 @@ def from_text(file: File, options: TableOptions, expected: Sequence[Any]) -> Tab
 
     # A generous guess, from the share of the file that the sample is.
     likely = len(lines) * (1 if whole else 1 + 2 * file.path.stat().st_size // sum(map(len, lines)))
-    return Table(columns, dialect_of(file, options, delimiter, rows[layout.first - skip :]), batches, likely)
+    return Table(columns, dialect, batches, likely)
 
 
 def _lines(file: File, options: TableOptions, most_bytes: int = -1) -> tuple[list[str], bool]:
