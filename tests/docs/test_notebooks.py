@@ -68,6 +68,8 @@ CLAIMS = {
         assert "500 " in run.metrics.covers and run.metrics["auroc"] > 0.9, run
         assert set(focus.rank().index[:2]) == set(planted["features"])
         assert in_window > 0.5, in_window
+        by_hour = focus.mask.values.sum(axis=0)
+        assert by_hour[:3].mean() > by_hour.mean()
         own = patterns.sel(cluster=patterns["label"] == "Deteriorated", time=slice(first, last), quantile=0.5)
         slow, fast = sorted(own["band"].median(["feature", "time"]).values)
         assert slow < 70 and fast > 95, (slow, fast)

@@ -55,7 +55,8 @@ def broken_links(text, page):
 
 @every_page
 def test_links_resolve(page):
-    assert not list(broken_links(page.read_text(), page))
+    broken = list(broken_links(page.read_text(), page))
+    assert not broken
 
 
 def test_the_readme_leads_to_every_page():
@@ -78,7 +79,7 @@ def test_broken_links_are_found(tmp_path):
     [
         ("\nprint(1)", "label the block"),
         ("bash\nvisfa serve x.zarr --prot 80", "--prot"),
-        ("bash\nvisfa serve", "(?i)study"),
+        ("bash\nvisfa gng", "(?i)table"),
         ("bash\nvisfa explain x.zarr", "no command"),
         ("bash\nmake coffee", "coffee"),
         ("bash\ncurl example.org", "nothing checks"),

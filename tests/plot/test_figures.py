@@ -12,6 +12,7 @@ from tests.plot.cohort import FEATURES, STEPS
 from visfa_gpu.plot import instances
 from visfa_gpu.plot.matrix import PITCH
 from visfa_gpu.plot.palette import GREEN, PURPLE, class_colours
+from visfa_gpu.plot.panel import tint
 
 HOURS = np.arange(STEPS) * 2 + 10
 
@@ -68,12 +69,14 @@ def test_bands_are_the_quantiles_in_focus_with_gaps_where_there_are_none(cohort)
         counts = (~np.isnan(own)).sum(axis=0)
         quantiles = np.nanquantile(own[:, counts > 0], [0.1, 0.9, 0.3, 0.7, 0.5], axis=0)
         outer, inner = layers(panel, "Band")
-        (median,) = layers(panel, "Median")
+        (median,) = layers(panel, "Thin") or layers(panel, "Median")
+        strong = [line["x"][~np.isnan(line["y"])] for line in layers(panel, "Median")]
+        assert np.array_equal(np.isin(HOURS, strong), counts >= 10)
         drawn = np.array([outer["y"], outer["y1"], inner["y"], inner["y1"], median["y"]])
         np.testing.assert_allclose(drawn[:, np.isin(median["x"], HOURS[counts > 0])], quantiles, rtol=1e-5)
         assert np.isnan(np.interp(HOURS[counts == 0], median["x"], median["y"], np.nan, np.nan)).all()
         assert list(table(panel, "Counts")["values"]) == list(counts[counts > 0])
-        assert option(median, "color", "style") == class_colours(3)[code]
+        assert option(inner, "color", "style") == tint(class_colours(3)[code], 0.5)
         assert "lactate (mmol/L)" in option(panel, "ylabel") or code
     assert not counts.all()
 

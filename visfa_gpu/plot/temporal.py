@@ -20,8 +20,8 @@ MOST_COLUMNS = 3
 STEADY = 10
 STAGES = {"denoised": "patterns in focus", "focus": "values in focus", "raw": "all measured values"}
 # Positions among the quantiles, and the strength of the colour between them.
-BANDS = {"10th to 90th percentile": (0, 4, 0.22), "30th to 70th percentile": (1, 3, 0.5)}
-COUNT_STRENGTH = 0.38
+BANDS = {"Middle 80%": (0, 4, 0.22), "Middle 40%": (1, 3, 0.5)}
+COUNT_STRENGTH = THIN_STRENGTH = 0.38
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,11 @@ def _with_gaps(steps: Steps, band: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return places[kept], np.repeat(band, 3, axis=1)[:, kept]
 
 
+def _has_thin_steps(patterns: xr.Dataset) -> bool:
+    counts = patterns["contributing"].values
+    return bool(((counts > 0) & (counts < STEADY)).any())
+
+
 def _draw_pattern(panel: Panel, pattern: xr.Dataset, steps: Steps, scale: Scale, colour: str) -> None:
     band, counts = pattern["band"].values, pattern["contributing"].values
     panel.segments("Rule", (steps.edges[0], scale.floor, steps.edges[-1], scale.floor), FAINT)
@@ -80,7 +85,13 @@ def _draw_pattern(panel: Panel, pattern: xr.Dataset, steps: Steps, scale: Scale,
     places, values = _with_gaps(steps, np.clip(band, scale.low, scale.high))
     for low, high, strength in BANDS.values():
         panel.band(places, values[low], values[high], tint(colour, strength))
-    panel.line("Median", places, values[2], colour)
+    if _has_thin_steps(pattern):
+        panel.line("Thin", places, values[2], tint(colour, THIN_STRENGTH))
+        places, values = _with_gaps(
+            steps, np.where(counts >= STEADY, np.clip(band, scale.low, scale.high), np.nan)
+        )
+    if len(places):
+        panel.line("Median", places, values[2], colour)
     used = counts > 0
     hover = {"Time": steps.names[used], "Values": counts[used]}
     hover |= {
@@ -168,7 +179,8 @@ def patterns(
         for panel in _pattern_panels(result, caption, shown, scales, columns)
     ]
     corner = next(filter(None, [*reversed(panels[:columns]), *panels]))
-    corner.key([("Median", INK)], line=True)
+    thin = [(f"Median of under {STEADY}", tint(INK, THIN_STRENGTH))] * any(map(_has_thin_steps, parts))
+    corner.key([("Median", INK), *thin], line=True)
     key = [(name, tint(INK, band[2])) for name, band in reversed(BANDS.items())]
     corner.key([*key, ("Top bars: values a step (log scale)", "#ffffff")])
     title = " and ".join(wrapped(name, 40, 1) for name in features)
