@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.planted_sequences import HARD_PATTERNS, PATTERNS, SINGLE_POPULATIONS, Case, outcome
 
 SEEDS = range(1000, 1020)
-PAPER_SEEDS = SEEDS[:5]
+FEW_SEEDS = SEEDS[:5]
 ROWS, FEW_ROWS = 900, 100
 PAPER = {"method": "paper", "linkage": "single"}
 
@@ -24,7 +24,7 @@ def single_population(case: Case) -> dict[str, object]:
         "One cluster": np.mean(clusters == 1),
         "Rows cut as noise": cut.mean(),
         f"One cluster, {FEW_ROWS} rows": np.mean(outcomes(case, FEW_ROWS)[0] == 1),
-        "One cluster, as published": np.mean(outcomes(case, seeds=PAPER_SEEDS, **PAPER)[0] == 1),
+        "One cluster, as published": np.mean(outcomes(case, seeds=FEW_SEEDS, **PAPER)[0] == 1),
     }
 
 
@@ -37,8 +37,9 @@ def patterns(case: Case) -> dict[str, object]:
         "Worst ARI": agreement.min(),
         "Outliers caught": caught.mean(),
         f"ARI, {FEW_ROWS} rows": outcomes(case, FEW_ROWS)[1].mean(),
-        "ARI, count given": outcomes(case, seeds=PAPER_SEEDS, n_clusters=case.patterns)[1].mean(),
-        "ARI, as published": outcomes(case, seeds=PAPER_SEEDS, **PAPER)[1].mean(),
+        "ARI, count given": outcomes(case, seeds=FEW_SEEDS, n_clusters=case.patterns)[1].mean(),
+        "ARI, single linkage": outcomes(case, seeds=FEW_SEEDS, linkage="single")[1].mean(),
+        "ARI, as published": outcomes(case, seeds=FEW_SEEDS, **PAPER)[1].mean(),
     }
 
 

@@ -119,6 +119,14 @@ def test_what_does_not_fit_the_gpu_runs_on_the_cpu_unless_the_gpu_was_demanded(d
         vf.linkage(rows, device="cuda")
 
 
+@pytest.mark.parametrize("device", ["emulated"], indirect=True)
+def test_only_the_merges_leave_the_gpu(device, monkeypatch):
+    fetched, download = set(), cuda.download
+    monkeypatch.setattr(cuda, "download", lambda array: (fetched.add(array.shape), download(array))[1])
+    vf.linkage(to_device(sequences(40, 9, null=0.3), device))
+    assert fetched == {(40,)}
+
+
 def test_input_is_left_alone_and_a_mask_is_null():
     rows = np.asfortranarray(sequences(30, 20, null=0.2))
     before = rows.copy()

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
+from visfa_gpu.device.jit import cpu_kernel
+
 RANK = 6
 EM_STEPS = 5
 # As a share of the values' variance.
@@ -28,20 +30,41 @@ class Evidence:
     pull: np.ndarray  # (rank, row)
 
     def of(self, rows: np.ndarray) -> "Evidence":
-        return Evidence(self.precision[..., rows], self.pull[..., rows])
+        return Evidence(self.precision.take(rows, axis=2), self.pull.take(rows, axis=1))
 
     def uncertainty(self, inverse_spread: np.ndarray | None = None) -> np.ndarray:
         """The covariance left of each row's coordinates, in a population of the given inverse covariance."""
-        identity = np.eye(len(self.pull))
-        swept = self.precision + (identity if inverse_spread is None else inverse_spread)[..., None]
-        # Gauss-Jordan over all rows at once is ten times as quick as inverting each.
-        for k in range(len(identity)):
-            column = swept[k] - identity[k][:, None]
-            swept -= column[:, None] * (column / swept[k, k])
-        return 2 * identity[..., None] - swept
+        prior = np.eye(len(self.pull)) if inverse_spread is None else inverse_spread
+        matrices = np.add(self.precision, prior[..., None], order="C")
+        _invert(matrices)
+        return matrices
 
     def coordinates(self) -> np.ndarray:
         return times(self.uncertainty(), self.pull)
+
+
+@cpu_kernel
+def _invert(matrices: np.ndarray) -> None:
+    """Gauss-Jordan in place, for all rows at once. The matrices are positive definite, so need no pivoting."""
+    rank, _, count = matrices.shape
+    for k in range(rank):
+        pivot = matrices[k, k]
+        for n in range(count):
+            pivot[n] = 1 / pivot[n]
+        for b in range(rank):
+            scaled = matrices[k, b]
+            for n in range(count if b != k else 0):
+                scaled[n] *= pivot[n]
+        for a in range(rank):
+            if a == k:
+                continue
+            factor = matrices[a, k]
+            for b in range(rank):
+                target, scaled = matrices[a, b], matrices[k, b]
+                for n in range(count if b != k else 0):
+                    target[n] -= factor[n] * scaled[n]
+            for n in range(count):
+                factor[n] *= -pivot[n]
 
 
 def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:

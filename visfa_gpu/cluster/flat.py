@@ -20,7 +20,7 @@ def by_falling_size(labels: np.ndarray, weights: np.ndarray | None = None) -> np
 
 
 def _possible(rows: Array, n_clusters: int) -> int:
-    return min(whole_number("n_clusters", n_clusters), len(np.unique(to_host(rows), axis=0)))
+    return min(whole_number("n_clusters", n_clusters), len(set(map(tuple, to_host(rows).tolist()))))
 
 
 def kmeans(

@@ -63,8 +63,8 @@ def fit_mixture(
 
 
 def _sharpness(inverse: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
-    flat = inverse.reshape(-1, 1) - np.kron(inverse, inverse) @ uncertainty.reshape(inverse.size, -1)
-    return flat.reshape(uncertainty.shape)
+    halfway = (inverse @ uncertainty.reshape(len(inverse), -1)).reshape(uncertainty.shape)
+    return inverse[..., None] - inverse @ halfway
 
 
 def positions(evidence: Evidence) -> np.ndarray:
@@ -90,17 +90,19 @@ def find_clusters(evidence: Evidence, shaken: Evidence, fewest: int, linkage: st
     mixture = fit_mixture(evidence, pieces, steps=3)
     sizes, owner = mixture.membership.sum(axis=1), mixture.membership.argmax(axis=0)
     steps = mixture.centres - mixture.centres[:, None]
-    gaps = np.sqrt(np.einsum("abi,ij,abj->ab", steps, mixture.sharpness.mean(axis=2), steps).clip(1e-12))
+    gaps = np.einsum("abi,ij,abj->ab", steps, mixture.sharpness.mean(axis=2), steps).tolist()
     strengths, axes = np.linalg.eigh(evidence.precision.mean(axis=2))
     in_errors = evidence.coordinates().T @ axes * np.sqrt(np.abs(strengths))
 
     def apart(one: list[int], other: list[int]) -> bool:
-        rows = np.flatnonzero(np.isin(owner, one + other))
-        side = np.isin(owner[rows], one)
+        camp = np.zeros(len(sizes), np.int8)
+        camp[one], camp[other] = 1, 2
+        rows = np.flatnonzero(camp[owner])
+        side = camp[owner[rows]] == 1
         if not 3 <= side.sum() <= len(rows) - 3:
             return False
         along, weight = _along_the_line(mixture, shaken.of(rows), one, other)
-        usual = max(1e-9, np.quantile(weight, 0.75))
+        usual = max(1e-9, np.sort(weight)[3 * len(rows) // 4])
         telling, sure = weight > 0.4 * usual, np.flatnonzero(weight > 0.7 * usual)[:SEED_ROWS]
         valley = deepest_valley(along[telling] / weight[telling], DEPTH)
         # Few rows have had a hand in choosing the line, so they must show more.
@@ -110,7 +112,7 @@ def find_clusters(evidence: Evidence, shaken: Evidence, fewest: int, linkage: st
     groups = [(piece,) for piece in np.unique(owner).tolist()]
     separate: set[tuple[tuple[int, ...], ...]] = set()
     while untried := [pair for pair in combinations(groups, 2) if pair not in separate]:
-        one, other = min(untried, key=lambda pair: min(gaps[a, b] for a in pair[0] for b in pair[1]))
+        one, other = min(untried, key=lambda pair: min(gaps[a][b] for a in pair[0] for b in pair[1]))
         if apart(list(one), list(other)):
             separate.add((one, other))
         else:
@@ -142,9 +144,9 @@ def _along_the_line(
     as values go missing, and fill the valley.
     """
     sizes, centres = mixture.membership.sum(axis=1), mixture.centres
-    start, end = (np.average(centres[part], axis=0, weights=sizes[part]) for part in (one, other))
-    offsets = np.vstack([centres[one] - start, centres[other] - end])
-    inverse = np.linalg.inv(mixture.spread + np.cov(offsets.T, aweights=sizes[one + other], ddof=0))
+    start, end = (sizes[part] @ centres[part] / sizes[part].sum() for part in (one, other))
+    offsets, masses = np.vstack([centres[one] - start, centres[other] - end]), sizes[one + other]
+    inverse = np.linalg.inv(mixture.spread + (offsets.T * masses) @ offsets / masses.sum())
     direction = inverse @ (end - start)
     reach = np.einsum("a,abn->bn", direction, evidence.uncertainty(inverse))
     weight = direction @ (end - start) - direction @ reach

@@ -47,7 +47,7 @@ def project(source: Source, name: str, method: str = "tsne", seed: int = 0) -> n
     distinct, which = np.unique(sample, axis=0, return_inverse=True)
     order = rng.permutation(len(distinct))  # The search for neighbours is slowest on sorted rows.
     distinct, which = distinct[order], np.argsort(order)[which]
-    picture = embed(distinct, seed)
+    picture = embed(distinct, seed, source.device)
     if len(picked) == len(source):
         return picture[which]
     regions = Regions.of(distinct)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from visfa_gpu.blocks import progress_bar
-from visfa_gpu.device import Array, choose, cuml, in_parallel, like, namespace
+from visfa_gpu.device import Array, Device, choose, cuml, in_parallel, like, namespace
 from visfa_gpu.device.jit import cpu_kernel
 from visfa_gpu.summary.neighbours import Regions, nearest
 
@@ -30,13 +30,13 @@ PLACING_STEPS = 3
 FEWEST_ROWS = 10
 
 
-def embed(sample: np.ndarray, seed: int) -> np.ndarray:
+def embed(sample: np.ndarray, seed: int, device: Device) -> np.ndarray:
     """Float32 (row, 2) for distinct rows of principal components, the strongest first."""
     count = len(sample)
     if count < FEWEST_ROWS:
         return sample[:, :2]
     perplexity = min(PERPLEXITY, (count - 1) / 3)
-    if choose("cuml") == "cuda":
+    if choose("cuml", device) == "cuda":
         return cuml.tsne(sample, perplexity, seed)
     affinity = _affinities(sample, perplexity)
     links = affinity.indptr.astype(np.uint32), affinity.indices.astype(np.uint32), affinity.data
