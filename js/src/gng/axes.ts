@@ -10,6 +10,8 @@ export interface Axis {
   y: ScaleLinear<number, number>;
 }
 
+const nameOf = (store: Store, axis: Axis) => store.table.features[axis.feature] ?? "";
+
 export function placeAxes(store: Store, width: number, height: number): Axis[] {
   const { axes } = store.network;
   const side = Math.max(MARGIN.side, width / axes.length / 2);
@@ -103,7 +105,6 @@ function build(group: Group, store: Store): void {
 
 /** The axes of the parallel coordinates, each with two bounds to drag. */
 export function drawAxes(svg: SVGSVGElement, axes: Axis[], store: Store): void {
-  const nameOf = (axis: Axis) => store.table.features[axis.feature] ?? "";
   const room = axes.length > 1 ? Math.min(axes[1].x - axes[0].x, 2 * axes[0].x) : 300;
   const groups: Group = select(svg)
     .selectAll<SVGGElement, Axis>(".gng-axis")
@@ -113,12 +114,12 @@ export function drawAxes(svg: SVGSVGElement, axes: Axis[], store: Store): void {
   const [bottom, top] = axes[0].y.range();
   groups.select(".gng-spine").attr("y1", top).attr("y2", bottom);
   groups.select(".gng-track").attr("y", top).attr("height", bottom - top);
-  groups.select(".gng-remove").attr("aria-label", (axis) => `Remove ${nameOf(axis)}`).attr("display", axes.length > 1 ? null : "none");
+  groups.select(".gng-remove").attr("aria-label", (axis) => `Remove ${nameOf(store, axis)}`).attr("display", axes.length > 1 ? null : "none");
   const titles = groups.select(".gng-title").classed("gng-chosen", (axis) => axis.feature === store.network.fill);
-  titles.selectAll("title").data((axis) => [`${nameOf(axis)}: click to colour by it`]).join("title").text(String);
+  titles.selectAll("title").data((axis) => [`${nameOf(store, axis)}: click to colour by it`]).join("title").text(String);
   titles
     .selectAll("tspan")
-    .data((axis) => wrapped(nameOf(axis), Math.max(3, Math.floor(room / LETTER_WIDTH))))
+    .data((axis) => wrapped(nameOf(store, axis), Math.max(3, Math.floor(room / LETTER_WIDTH))))
     .join("tspan")
     .attr("x", 0)
     .attr("y", (_, line, lines) => top - 15 - 13 * (lines.length - 1 - line))
@@ -131,7 +132,14 @@ export function drawAxes(svg: SVGSVGElement, axes: Axis[], store: Store): void {
     .attr("x", 10)
     .attr("y", ([pixel]) => pixel + 3.5)
     .text(([, text]) => text);
+  drawBounds(svg, store);
+}
 
+/** `only` limits the work to the axes whose bounds have moved, or have just been cleared. */
+export function drawBounds(svg: SVGSVGElement, store: Store, only = "*"): void {
+  const groups: Group = select(svg)
+    .selectAll<SVGGElement, Axis>(".gng-axis")
+    .filter((axis, place, all) => all[place].matches(only) || store.filters.has(axis.feature));
   const place = (axis: Axis, end: number) => axis.y(boundValue(store, axis, end));
   groups.classed("gng-filtered", (axis) => store.filters.has(axis.feature));
   groups.select(".gng-range").attr("y", (axis) => place(axis, 1)).attr("height", (axis) => place(axis, 0) - place(axis, 1));
@@ -139,7 +147,7 @@ export function drawAxes(svg: SVGSVGElement, axes: Axis[], store: Store): void {
     groups
       .select(`.gng-end-${end}`)
       .attr("transform", (axis) => `translate(0,${place(axis, end)})`)
-      .attr("aria-label", (axis) => `${end ? "Upper" : "Lower"} bound of ${nameOf(axis)}`)
+      .attr("aria-label", (axis) => `${end ? "Upper" : "Lower"} bound of ${nameOf(store, axis)}`)
       .attr("aria-valuemin", (axis) => axis.y.domain()[0])
       .attr("aria-valuemax", (axis) => axis.y.domain()[1])
       .attr("aria-valuenow", (axis) => boundValue(store, axis, end))

@@ -1,14 +1,13 @@
 import { drag, extent, pointer, polygonContains, select, zoom, zoomIdentity, zoomTransform } from "d3";
-import { add, button, labelled, onResize, segmented, setOptions, sharpContext } from "../shared/dom";
+import { add, button, labelled, onResize, segmented, setOptions } from "../shared/dom";
 import { Region } from "../shared/region";
-import { themeColour } from "../shared/theme";
 import { Layout, MOST_RADIUS, type Node } from "./layout";
 import { caption, legend } from "./legend";
-import { NO_GROUP, onceAFrame, type Store } from "./store";
+import { Picture } from "./picture";
+import { onceAFrame, type Store } from "./store";
 
 const MOST_LISTED = 300;
 const MOST_FITTED_ZOOM = 1.5;
-const TURN = 2 * Math.PI;
 const HINT = "Each circle is a unit, which stands for a group of similar rows. Linked units are alike.";
 
 /** The force-directed graph of the units. */
@@ -17,6 +16,7 @@ export class Graph {
   private readonly stage: HTMLElement;
   private readonly canvas: HTMLCanvasElement;
   private readonly layout = new Layout();
+  private readonly picture: Picture;
   private readonly zoomer = zoom<HTMLCanvasElement, unknown>().scaleExtent([0.02, 12]);
   private readonly redraw: () => void;
   /** Until the user zooms or drags, the view keeps the whole graph in sight. */
@@ -30,7 +30,8 @@ export class Graph {
   ) {
     this.region = new Region(parent, "Graph", HINT).savable(() => caption(store)).follow(store.link, "growth");
     this.stage = add(this.region.body, "div", "gng-stage");
-    this.canvas = add(this.stage, "canvas");
+    this.picture = new Picture(this.stage, store, this.layout);
+    this.canvas = this.picture.canvas;
     this.canvas.tabIndex = 0;
     this.canvas.setAttribute("role", "img");
     add(this.stage, "p", "gng-help", "Click to select · Shift-drag for a group · Drag to move · Ctrl-scroll to zoom");
@@ -42,10 +43,15 @@ export class Graph {
       this.layout.update(store.network);
       this.canvas.setAttribute("aria-label", `A graph of ${store.units.length} units. Arrow keys move among them.`);
     });
-    store.on(["network", "selection", "filter", "hover", "theme"], this.redraw);
+    store.on(["network", "selection", "theme"], this.redraw);
+    store.on(["filter"], onceAFrame(() => this.picture.drawUnits(), signal));
+    store.on(["hover"], () => this.picture.markHovered());
     onResize(this.stage, this.redraw, signal);
     // For scripts that drive the page.
-    Object.assign(this.canvas, { places: () => this.layout.nodes.map((node) => this.view.apply([node.x, node.y])) });
+    Object.assign(this.canvas, {
+      places: () => store.units.map((unit) => this.picture.place(unit)),
+      links: () => [...store.network.edges],
+    });
   }
 
   private get view() {
@@ -136,7 +142,7 @@ export class Graph {
       const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
       if (step) {
         const unit = (store.hovered + step + layout.nodes.length) % layout.nodes.length;
-        const [x, y] = this.view.apply([layout.nodes[unit].x, layout.nodes[unit].y]);
+        const [x, y] = this.picture.place(unit);
         const { left, top } = canvas.getBoundingClientRect();
         store.hover(unit, { clientX: left + x, clientY: top + y });
       } else if (event.key === "Enter" && store.hovered >= 0) store.select([store.hovered], "toggle");
@@ -165,61 +171,8 @@ export class Graph {
     const { clientWidth: width, clientHeight: height } = this.stage;
     if (!width || height < 40 || !this.layout.nodes.length) return;
     const moving = [this.layout.tick(), this.following && this.follow(width, height)].includes(true);
-    this.draw(sharpContext(this.canvas, width, height));
+    this.picture.draw(this.view, width, height, this.lasso);
     this.canvas.dataset.moving = `${moving}`;
     if (moving) this.redraw();
-  }
-
-  private draw(context: CanvasRenderingContext2D): void {
-    const { store, layout } = this;
-    const { x: left, y: top, k } = this.view;
-    const [ink, muted, accent] = (["ink", "muted", "accent"] as const).map((name) => themeColour(this.canvas, name));
-    const selected = new Set(store.selected);
-    const circle = ({ x, y, radius }: Node, more = 0) => {
-      context.beginPath();
-      context.arc(left + k * x, top + k * y, Math.max(1.5, k * radius) + more, 0, TURN);
-    };
-
-    // Lines of a pixel or less take the rasteriser's fast path.
-    Object.assign(context, { strokeStyle: muted, lineWidth: 1 / devicePixelRatio });
-    context.globalAlpha = Math.min(1, devicePixelRatio * (selected.size ? 0.2 : layout.edges.length > 600 ? 0.28 : 0.5));
-    context.beginPath();
-    for (const { source, target } of layout.edges) {
-      context.moveTo(left + k * source.x, top + k * source.y);
-      context.lineTo(left + k * target.x, top + k * target.y);
-    }
-    context.stroke();
-
-    const rim = Math.min(3, Math.max(1, 2.2 * k));
-    const paint = (unit: number) => {
-      const [node, greyed] = [layout.nodes[unit], store.greyed[unit] && !selected.has(unit)];
-      context.globalAlpha = greyed ? 0.22 : selected.size && !selected.has(unit) ? 0.3 : 1;
-      circle(node, -rim / 2);
-      context.fillStyle = greyed ? NO_GROUP : store.fillOf(unit);
-      context.fill();
-      Object.assign(context, { strokeStyle: greyed ? NO_GROUP : store.strokeOf(unit), lineWidth: rim });
-      context.stroke();
-      if (!store.network.outlying[unit]) return;
-      circle(node, 4);
-      Object.assign(context, { strokeStyle: ink, lineWidth: 1.2 });
-      context.setLineDash([3, 3]);
-      context.stroke();
-      context.setLineDash([]);
-    };
-    for (const unit of store.units) if (!selected.has(unit)) paint(unit);
-    selected.forEach(paint);
-
-    Object.assign(context, { globalAlpha: 1, strokeStyle: ink, lineWidth: 2 });
-    if (store.hovered >= 0) {
-      circle(layout.nodes[store.hovered], 2.5);
-      context.stroke();
-    }
-    if (this.lasso.length) {
-      const outline = new Path2D(`M${this.lasso.join("L")}Z`);
-      Object.assign(context, { strokeStyle: accent, fillStyle: accent, lineWidth: 1.5 });
-      context.stroke(outline);
-      context.globalAlpha = 0.1;
-      context.fill(outline);
-    }
   }
 }

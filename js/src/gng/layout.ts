@@ -1,4 +1,4 @@
-import { extent, forceCollide, forceLink, forceManyBody, forceSimulation, forceX, forceY, mean } from "d3";
+import { extent, type Force, forceCollide, forceLink, forceManyBody, forceSimulation, forceX, forceY, mean } from "d3";
 import type { Network } from "./types";
 
 export const LEAST_RADIUS = 5;
@@ -6,10 +6,13 @@ export const MOST_RADIUS = 15;
 const LONGEST_EDGE = 65;
 /** Up to this many units are kept from overlapping; above it a frame has no time for that. */
 const FEW = 500;
+const STEPS_A_PUSH = 3;
 
 export interface Node {
   x: number;
   y: number;
+  vx?: number;
+  vy?: number;
   fx?: number | null;
   fy?: number | null;
   radius: number;
@@ -28,6 +31,28 @@ const same = (a: ArrayLike<number>, b: ArrayLike<number>) =>
 function shares(values: Iterable<number>): (value: number) => number {
   const [low = 0, high = 0] = extent(values);
   return (value) => (high > low ? (value - low) / (high - low) : 0.5);
+}
+
+/** Pushes units apart. Among many, the push is worked out every few steps and applied at each. */
+function repulsion(few: boolean): Force<Node, undefined> {
+  const force = forceManyBody<Node>().strength(-55).distanceMax(260).theta(few ? 0.9 : 1.5);
+  if (few) return force;
+  let [nodes, pushed, step]: [Node[], Node[], number] = [[], [], 0];
+  const apply = (alpha: number) => {
+    if (step++ % STEPS_A_PUSH === 0) {
+      nodes.forEach(({ x, y }, unit) => Object.assign(pushed[unit], { x, y, vx: 0, vy: 0 }));
+      force(1);
+    }
+    nodes.forEach((node, unit) => {
+      node.vx! += alpha * pushed[unit].vx!;
+      node.vy! += alpha * pushed[unit].vy!;
+    });
+  };
+  const initialize = (all: Node[], random: () => number) => {
+    [nodes, pushed] = [all, all.map((node) => ({ ...node }))];
+    force.initialize(pushed, random);
+  };
+  return Object.assign(apply, { initialize });
 }
 
 /** The force-directed placement. A unit keeps its place from one update to the next. */
@@ -77,7 +102,7 @@ export class Layout {
     simulation
       .nodes(this.nodes)
       .force("link", forceLink<Node, Edge>(this.edges).distance((edge) => edge.length).iterations(few ? 2 : 1))
-      .force("apart", forceManyBody().strength(-55).distanceMax(260).theta(few ? 0.9 : 1.5))
+      .force("apart", repulsion(few))
       .force("collide", few ? forceCollide<Node>((node) => node.radius + 2) : null)
       .force("x", forceX<Node>((node) => node.home[0]).strength(0.035))
       .force("y", forceY<Node>((node) => node.home[1]).strength(0.035));

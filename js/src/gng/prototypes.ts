@@ -2,15 +2,15 @@ import { create, pointer } from "d3";
 import { add, button, onResize, sharpContext } from "../shared/dom";
 import { Region } from "../shared/region";
 import { themeColour } from "../shared/theme";
-import { type Axis, drawAxes, placeAxes } from "./axes";
+import { type Axis, drawAxes, drawBounds, placeAxes } from "./axes";
 import { caption } from "./legend";
 import { NO_GROUP, onceAFrame, type Store, whole } from "./store";
 
 const HINT = "Each line is a unit: the typical values of its rows. Drag the ends of an axis to filter.";
 const SUGGESTIONS = 30;
-/** While a large network grows, this many of its lines are drawn, and less often, to leave time for the graph. */
-const MOST_WHILE_GROWING = 300;
-const GROWING_PAUSE = 400;
+/** Of a large network, only this many lines follow each change. All are drawn after a moment without any. */
+const MOST_IN_A_DRAFT = 100;
+const QUIET_MILLISECONDS = 250;
 
 /** Parallel coordinates of the prototypes. */
 export class Prototypes {
@@ -20,7 +20,10 @@ export class Prototypes {
   private readonly above: HTMLCanvasElement;
   private readonly svg = create("svg").node()!;
   private axes: Axis[] = [];
-  private drawnAt = 0;
+  private size: [number, number] = [0, 0];
+  private grouped = false;
+  private lit = false;
+  private finishing = 0;
 
   constructor(
     parent: HTMLElement,
@@ -36,20 +39,18 @@ export class Prototypes {
     this.addTools();
 
     const redraw = onceAFrame(() => this.draw(), signal);
-    store.on(["network"], () => {
-      if (!this.crowded || performance.now() - this.drawnAt > GROWING_PAUSE) redraw();
-    });
-    store.on(["filter", "theme"], redraw);
+    const refilter = () => {
+      drawBounds(this.svg, store, ".gng-filtered");
+      this.draft();
+    };
+    store.on(["network", "theme"], redraw);
+    store.on(["filter"], onceAFrame(refilter, signal));
     store.on(["selection", "hover"], onceAFrame(() => this.highlight(), signal));
     onResize(body, redraw, signal);
     const lineAt = (event: MouseEvent) => (event.target === this.svg && !event.buttons ? this.unitAt(...pointer(event, this.svg)) : -1);
     this.svg.addEventListener("mousemove", (event) => store.hover(lineAt(event), event));
     this.svg.addEventListener("mouseleave", () => store.hover(-1));
     this.svg.addEventListener("click", (event) => lineAt(event) >= 0 && store.select([lineAt(event)], "toggle"));
-  }
-
-  private get crowded(): boolean {
-    return !this.store.network.exact && this.store.network.ids.length > MOST_WHILE_GROWING;
   }
 
   private addTools(): void {
@@ -123,39 +124,57 @@ export class Prototypes {
 
   /** The outline of the unit in the graph or, where all outlines are the same, its fill. */
   private colourOf(unit: number): string {
-    const { store } = this;
-    const grouped = store.network.stroke === "class" || store.network.clusters.some((cluster) => cluster !== 0);
-    return grouped ? store.strokeOf(unit) : store.fillOf(unit);
+    return this.grouped ? this.store.strokeOf(unit) : this.store.fillOf(unit);
   }
 
   private draw(): void {
     const { store } = this;
     const { clientWidth: width, clientHeight: height } = this.region.body;
     if (!store.network || !store.table || !width) return;
-    this.drawnAt = performance.now();
+    this.size = [width, height];
+    this.grouped = store.network.stroke === "class" || store.network.clusters.some((cluster) => cluster !== 0);
     this.axes = placeAxes(store, width, height);
     this.svg.setAttribute("width", `${width}`);
     this.svg.setAttribute("height", `${height}`);
     drawAxes(this.svg, this.axes, store);
-
-    const every = this.crowded ? Math.ceil(store.units.length / MOST_WHILE_GROWING) : 1;
-    const units = store.units.filter((unit) => unit % every === 0);
-    const context = sharpContext(this.below, width, height);
-    const alpha = Math.min(0.75, 7 / Math.sqrt(units.length));
-    context.lineWidth = units.length > 200 ? 1 / devicePixelRatio : 1.2;
-    context.globalAlpha = alpha / 4;
-    for (const unit of units) if (store.greyed[unit]) this.line(context, unit, NO_GROUP);
-    context.globalAlpha = alpha;
-    for (const unit of units) if (!store.greyed[unit]) this.line(context, unit, this.colourOf(unit));
+    this.draft();
     this.highlight();
+  }
+
+  private draft(): void {
+    const { units, network } = this.store;
+    clearTimeout(this.finishing);
+    this.drawLines(MOST_IN_A_DRAFT);
+    // While it grows, the next change is on its way.
+    if (units.length > MOST_IN_A_DRAFT && network.exact) this.finishing = setTimeout(() => this.drawLines(units.length), QUIET_MILLISECONDS);
+  }
+
+  private drawLines(most: number): void {
+    const { store } = this;
+    const context = sharpContext(this.below, ...this.size);
+    const share = Math.min(1, most / store.units.length);
+    const alpha = Math.min(0.75, 7 / Math.sqrt(share * store.units.length));
+    context.lineWidth = store.units.length > MOST_IN_A_DRAFT ? 1 / devicePixelRatio : 1.2;
+    for (const greyed of [true, false]) {
+      const units = store.units.filter((unit) => store.greyed[unit] === greyed);
+      // The few lines within narrow bounds are all drawn.
+      const every = Math.ceil(greyed ? 1 / share : units.length / most);
+      context.globalAlpha = greyed ? alpha / 4 : alpha;
+      for (let place = 0; place < units.length; place += every) {
+        this.line(context, units[place], greyed ? NO_GROUP : this.colourOf(units[place]));
+      }
+    }
   }
 
   private highlight(): void {
     const { store } = this;
     const { selected, hovered } = store;
     if (this.axes.length !== store.network.axes.length) return;
-    const context = sharpContext(this.above, this.below.clientWidth, this.below.clientHeight);
-    this.below.style.opacity = selected.length || hovered >= 0 ? "0.25" : "1";
+    const lit = selected.length > 0 || hovered >= 0;
+    if (!lit && !this.lit) return;
+    this.lit = lit;
+    const context = sharpContext(this.above, ...this.size);
+    this.below.style.opacity = lit ? "0.25" : "1";
     Object.assign(context, { lineJoin: "round", lineWidth: selected.length > 100 ? 1 : selected.length > 8 ? 1.6 : 3 });
     for (const unit of selected) this.line(context, unit, this.colourOf(unit));
     if (hovered < 0) return;

@@ -36,6 +36,7 @@ export class Store {
   /** From a feature to the bounds on its axis. */
   readonly filters = new Map<number, [number, number]>();
   fillRange: [number, number] = [0, 1];
+  units: number[] = [];
   greyed: boolean[] = [];
   private readonly listeners: [Change[], () => void][] = [];
 
@@ -62,6 +63,7 @@ export class Store {
   private take(network: Network): void {
     if (network.epoch !== this.network?.epoch) this.filters.clear();
     this.network = network;
+    this.units = range(network.ids.length);
     for (const feature of this.filters.keys()) if (!network.axes.includes(feature)) this.filters.delete(feature);
     this.fillRange = extent(network.fillValues) as [number, number];
     this.applyFilters();
@@ -75,10 +77,6 @@ export class Store {
   changed(change: Change): void {
     if (!this.table || !this.network) return;
     for (const [changes, listener] of this.listeners) if (changes.includes(change)) listener();
-  }
-
-  get units(): number[] {
-    return range(this.network.ids.length);
   }
 
   get selected(): number[] {
