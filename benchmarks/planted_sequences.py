@@ -140,7 +140,7 @@ HARD_PATTERNS = [
 
 
 def outcome(case: Case, seed: int, count: int = 900, **options: object) -> tuple[int, float, float, float]:
-    """Clusters found; adjusted Rand index of the planted rows that have a value, where noise is an error;
+    """Clusters found; adjusted Rand index of the planted rows that have a value, noise being a group;
     the share of those rows that was cut as noise; and the share of the outliers that was."""
     values, truth = case.draw(seed, count)
     labels = vf.NoRCE(**options).fit(values).labels_

@@ -45,7 +45,7 @@ class Evidence:
 
 @cpu_kernel
 def _invert(matrices: np.ndarray) -> None:
-    """Gauss-Jordan in place, for all rows at once. The matrices are positive definite, so need no pivoting."""
+    """Gauss-Jordan in place, for all rows at once. Positive definite matrices need no pivoting."""
     rank, _, count = matrices.shape
     for k in range(rank):
         pivot = matrices[k, k]
