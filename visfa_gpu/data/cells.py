@@ -95,7 +95,9 @@ def blank_codes(numbers: np.ndarray, options: TableOptions) -> np.ndarray:
     if not options.missing:
         return numbers
     words = pa.array([str(word) for word in options.missing], pa.string())
-    codes = words.filter(matches(words, r"^-?\d+(\.\d+)?$")).cast(pa.float64()).to_numpy()
+    codes = (
+        words.filter(matches(words, r"(?i)^-?(\d+(\.\d+)?(e[+-]?\d+)?|inf)$")).cast(pa.float64()).to_numpy()
+    )
     return np.where(np.isin(numbers, codes), np.nan, numbers) if len(codes) else numbers
 
 

@@ -66,11 +66,11 @@ def from_arrays(
     labels, coords["class"] = _labels(label, classes, count)
     variables: dict[str, Any] = {
         "value": (DIMS, value),
-        "label": ("instance", labels),
+        "label": _per_instance(labels),
         "length": ("instance", _lengths(length, count, steps)),
     }
     for name, column in ({} if attributes is None else attributes).items():
-        variables[_attribute_name(name)] = ("instance", _column(f"attribute {name!r}", column, count))
+        variables[_attribute_name(name)] = _per_instance(_column(f"attribute {name!r}", column, count))
     tensor = xr.Dataset(variables, coords)
     if isinstance(value, np.ndarray):
         check_finite(value, tensor["length"].values, 0, tensor)
@@ -128,6 +128,11 @@ def check_finite(value: np.ndarray, length: np.ndarray, start: int, tensor: xr.D
             f"instance {tensor['instance'].values[start + row]} at time {tensor['time'].values[step]}. "
             "Replace it with NaN if it was not measured."
         )
+
+
+def _per_instance(column: np.ndarray) -> xr.Variable:
+    """Left to itself, xarray would give each instance its own copy of a text."""
+    return xr.Variable("instance", column, fastpath=column.dtype == object)
 
 
 def _classes_in_use(data: xr.Dataset) -> list[Any] | None:

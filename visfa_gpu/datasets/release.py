@@ -59,6 +59,8 @@ def download(name: str, publisher: str, files: Iterable[str]) -> Path:
         try:
             pooch.retrieve(publisher + file, None, file, folder, downloader=checked)
         except UNREADABLE as error:
+            if (answer := getattr(error, "response", None)) is not None:
+                answer.close()
             cause = "there is no connection" if "Connection" in type(error).__name__ else error
             raise VisfaError(
                 f"{publisher + file} could not be downloaded into {folder}: {cause}. "
