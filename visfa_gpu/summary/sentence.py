@@ -115,7 +115,7 @@ def sentence(
         size = f"{len(windows[code]):,} of {selected[code]:,} {words.instance_noun}"
         parts.append(f"{words.classes[code]} ({amount}; {size})")
     if len(shown) == 1:
-        claim = f"has values only for {parts[0]}"
+        claim = f"can be described only for {parts[0]}"
     elif not _clearly_higher([figure.by_instance(windows[shown[end]]) for end in (0, -1)], len(shown)):
         claim = f"did not clearly differ between {_joined(parts)}"
     elif len(shown) == 2:
