@@ -84,6 +84,11 @@ def test_files_have_exactly_the_size_asked_for(cohort, tmp_path):
     assert dict(matplotlib.rcParams) == before
 
 
+def test_options_set_on_a_figure_reach_the_file(cohort, tmp_path):
+    figure = vf.plot.ranking(cohort.run).opts(title="Figure 2") + vf.plot.timing(cohort.run)
+    assert {"Figure 2", "Time (hours)"} <= set(texts(vf.plot.save(figure, tmp_path / "f.svg")))
+
+
 def test_one_side_keeps_the_proportions_and_files_are_reproducible(cohort, tmp_path):
     figure = vf.plot.ranking(cohort.run)
     sizes = []

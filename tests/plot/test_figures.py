@@ -151,6 +151,14 @@ def test_labels_with_ids_are_matched_by_id(cohort):
         table(vf.plot.projection(points, given), "Instances") for given in (label, label[::-1])
     )
     assert straight.equals(shuffled)
+    assert "isolation (3)" in key(vf.plot.projection(cohort.run, "ward", method="pca"))
+
+
+def test_a_grid_of_one_class_shows_plain_shares(cohort):
+    figure = vf.plot.grid(cohort.run.focus(where={"label": "rare"}, top=1), features=["visits", "pulse"])
+    shares = 100 * np.unique(cohort.value[cohort.label == 2, :, 1], return_counts=True)[1] / (7 * STEPS)
+    np.testing.assert_allclose(table(figure, "Bars").query("x < 1")["points"], shares)
+    assert not any("+" in name for name in key(figure))
 
 
 def test_many_instances_become_one_picture_the_right_way_up():

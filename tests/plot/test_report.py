@@ -63,6 +63,23 @@ def test_a_model_no_better_than_chance_is_announced(shared_study, tmp_path):
     assert all("no better than chance" in svg.get_text() for svg in page("svg"))
 
 
+def test_a_focus_too_thin_to_draw_shows_all_values_and_says_so(cohort):
+    few = cohort.run.focus(top=0.3, where=(cohort.label == 0) & (np.cumsum(cohort.label == 0) <= 11))
+    assert not few.patterns("pulse").attrs["sparse"]
+    text = report.report_html(few, "pulse")
+    assert "too few to show, so this shows all measured values" in text
+    assert "pulse: all measured values" in text
+
+
+def test_one_class_by_attention_takes_the_ranking_of_all(simulated_study):
+    focus = simulated_study.runs["bilstm"].focus(method="attention")
+    page = BeautifulSoup(
+        report.report_html(focus.replace(where={"label": "Stable"}), stage="raw"), "html.parser"
+    )
+    assert [title.text for title in page("h3")] == list(focus.rank().index[:3])
+    assert "the ranking is that of all classes" in page.text
+
+
 def test_only_an_earlier_report_is_replaced(cohort, tmp_path, monkeypatch):
     monkeypatch.setattr(report, "report_html", lambda focus, features: f"{report.SIGNATURE}{features}")
     focus, notes = cohort.run.focus(), tmp_path / "notes.html"

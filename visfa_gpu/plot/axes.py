@@ -45,6 +45,11 @@ def with_units(name: object, units: object) -> str:
     return f"{name} ({units})" if units else str(name)
 
 
+def rounded(number: float) -> str:
+    """Two digits, and never an exponent."""
+    return np.format_float_positional(number, 2, fractional=False, trim="-")
+
+
 def round_ticks(low: float, high: float, most: int = 5, whole: bool = False, suffix: str = "") -> Ticks:
     # Not at the top: the dashboard uses this module, and has no need of Matplotlib.
     from matplotlib.ticker import MaxNLocator

@@ -58,8 +58,8 @@ _DRAWING = threading.Lock()
 
 
 def _load_back_ends() -> None:
-    """Figures carry options for both. The user's choice of back end stands."""
-    chosen = hv.Store.current_backend if hv.Store.renderers else "bokeh"
+    """Figures carry options for both. The user's choice stands; without one, `.opts` goes to what is saved."""
+    chosen = hv.Store.current_backend if hv.Store.renderers else "matplotlib"
     for name in ("bokeh", "mpl"):
         import_module(f"holoviews.plotting.{name}")
     hv.Store.set_current_backend(chosen)
@@ -100,7 +100,8 @@ def _natural_size(figure: Any) -> tuple[float, float]:
 
 def _gather_legends(page: Figure, scale: float) -> None:
     """One legend under the panels, in place of those that would squeeze them."""
-    entries, size = {}, None
+    entries: dict[str, Any] = {}
+    size = None
     for legend in filter(None, (axes.get_legend() for axes in page.axes)):
         entries |= {
             text.get_text(): mark for text, mark in zip(legend.texts, legend.legend_handles, strict=True)

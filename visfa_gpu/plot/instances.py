@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from visfa_gpu.errors import VisfaError, whole_number
+from visfa_gpu.errors import VisfaError, unknown, whole_number
 from visfa_gpu.plot.axes import Axis, from_zero, round_ticks, steps_of, with_units, wrapped
 from visfa_gpu.plot.inputs import classes_of, run_heading, run_of
 from visfa_gpu.plot.palette import class_colours
@@ -65,8 +65,9 @@ def _coded(label: Any, points: Any) -> tuple[np.ndarray, list[str]]:
 def projection(projection: Any, label: Any = None, method: str = "tsne") -> hv.Overlay:
     """The instances of a Run, coloured by class; for a Focus, those that it filters out are grey.
 
-    It also takes the plain `run.projection()`. `label` gives each instance another value to colour by,
-    and `method` ("tsne" or "pca") chooses a Run's or a Focus's projection.
+    It also takes the plain `run.projection()`. `label` colours by something else: a value for each
+    instance, or the name of an attribute or of a column of `run.instances`.
+    `method` ("tsne" or "pca") chooses a Run's or a Focus's projection.
     """
     selected = projection.selected if isinstance(projection, Focus) else None
     run = projection.run if isinstance(projection, Focus) else projection
@@ -77,6 +78,10 @@ def projection(projection: Any, label: Any = None, method: str = "tsne") -> hv.O
         codes, names = run.study.cohort.label, classes_of(run.study.cohort.data)[0]
         title = run_heading(title, run)
         prefix = {"tsne": "t-SNE", "pca": "Principal component"}[method]
+        if isinstance(label, str):
+            if label not in run.columns:
+                raise unknown("label", label, run.columns)
+            label = run.columns[label].values
     if label is not None:
         codes, names = _coded(label, points)
     colours = class_colours(len(names))
@@ -157,11 +162,11 @@ def instance(run: Any, id: Any, features: int | Sequence[str] = 4, method: str |
                 for size, strength in zip(sizes, strengths, strict=True)
             ]
             hover = {"Time": steps.names, "Value": value.values, "Attribution": sizes}
-            ends = (steps.edges[:-1], y.limits[0], steps.edges[1:], y.limits[1])
-            panel.boxes("Attribution", ends, np.array(fill, dtype=object), hover)
+            strips = (steps.edges[:-1], y.limits[0], steps.edges[1:], y.limits[1])
+            panel.boxes("Attribution", strips, np.array(fill, dtype=object), hover)
         points = np.column_stack([steps.places, value.values])[known]
         if len(points):
-            panel.line("Course", *points.T, tint(INK, 0.45))
+            panel.line("Course", points[:, 0], points[:, 1], tint(INK, 0.45))
         panel.dots("Values", points, np.full(len(points), INK, dtype=object), 4, 1.0)
         panels.append(panel if len(points) else panel.say("Never measured"))
     panels[-1].x = steps.axis

@@ -7,7 +7,7 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from visfa_gpu.plot.axes import Axis, with_units, wrapped
+from visfa_gpu.plot.axes import Axis, rounded, with_units, wrapped
 from visfa_gpu.plot.inputs import classes_of, heading, result_of
 from visfa_gpu.plot.panel import FAINT, MUTED, NOTHING, Panel, message, tint
 
@@ -68,18 +68,19 @@ def _axes(grid: xr.Dataset, margin: float, caption: str) -> tuple[Axis, Axis]:
 def _key(names: list[str], colours: list[str], present: np.ndarray, most: float) -> list[tuple[str, str]]:
     if len(present) > 2:
         return [(wrapped(names[code], 40, 1), colours[code]) for code in present]
+    sign = "+" * (len(present) > 1)
     levels = [(code, strength) for code in present for strength in (1.0, 0.4)]
     return [
-        (f"{wrapped(names[code], 30, 1)} +{most * strength**2:.2g}", tint(colours[code], strength))
+        (f"{wrapped(names[code], 30, 1)} {sign}{rounded(most * strength**2)}", tint(colours[code], strength))
         for code, strength in levels
     ]
 
 
 def _caption(compared: bool, pairs: bool, tallest: float, darkest: float) -> str:
     what = "Lead of the class in which a value is commonest" if compared else "Share of the events in focus"
-    lines = [f"{what}, in percentage points.", f"Diagonal: single features (tallest bar {tallest:.2g})."]
+    lines = [f"{what}, in percentage points.", f"Diagonal: single features (tallest bar {rounded(tallest)})."]
     if pairs:
-        lines[1] += f" Below: pairs (full colour {darkest:.2g})."
+        lines[1] += f" Below: pairs (full colour {rounded(darkest)})."
     return "\n".join(
         lines + ["Above: pairs, weighted by how much they vary over time."] * (pairs and compared)
     )

@@ -74,11 +74,31 @@ def _caption(result: xr.Dataset, noun: str) -> str:
     return " ".join([f"{noun.capitalize()} not shown.", *sentences]) if sentences else ""
 
 
+def _too_thin(result: xr.Dataset) -> str:
+    """Why the patterns in focus would say little, if they would."""
+    if result.attrs["sparse"]:
+        return "Under half of a class has two values in focus"
+    counts, label = result["contributing"].values, result["label"].values
+    if any(2 * own[own >= LEAST].sum() < own.sum() for own in (counts[label == name] for name in set(label))):
+        return "Most of a class's values in focus are at steps with too few to show"
+    return ""
+
+
+def _ranking(shown: Focus) -> tuple[pd.DataFrame, str]:
+    """With attribution by event, features rank by how classes differ, which one class cannot say."""
+    ranks = shown.rank()
+    if ranks.iloc[:, 0].notna().any():
+        return ranks, ""
+    ranks = disclosure.large_classes(shown.replace(where=None, lasso=None)).rank()
+    if ranks.iloc[:, 0].notna().any():
+        return ranks, "This focus has one class, so the ranking is that of all classes, without the filters."
+    return ranks, "With one class, the features cannot be ranked. They come in the study's own order."
+
+
 def _view(focus: Focus, feature: str | Sequence[str], options: dict[str, Any]) -> View:
     result, note = focus.patterns(feature, **options), ""
-    if result.attrs["sparse"] and "stage" not in options:
-        result = focus.patterns(feature, stage="raw")
-        note = "Under half of a class has two values in focus, so this shows all measured values. "
+    if not options and (reason := _too_thin(result)):
+        result, note = focus.patterns(feature, stage="raw"), f"{reason}, so this shows all measured values. "
     names, safe = result["feature"].values.tolist(), disclosure.patterns(result)
     figure = patterns(safe) if safe.sizes["cluster"] else message("Too few values to show.")
     return View(
@@ -134,7 +154,7 @@ def _script(focus: Focus, expression: str, arguments: dict[str, Any]) -> str:
 
 
 def _is_scored(run: Run) -> bool:
-    return bool(run.model) and np.count_nonzero(Design.read(run.group).scored) >= LEAST
+    return bool(run.model and np.count_nonzero(Design.read(run.group).scored) >= LEAST)
 
 
 def _trust(focus: Focus) -> list[str]:
@@ -203,10 +223,10 @@ def _about(focus: Focus, shown: Focus) -> dict[str, Any]:
     }
 
 
-def report_html(focus: Focus, features: Features | str | None = None, **options: Any) -> str:
+def report_html(focus: Focus, features: Any = None, **options: Any) -> str:
     """The text of the report. The arguments are those of `Focus.report`."""
     if features is not None:
-        features = list(features) if pd.api.types.is_list_like(features) else [features]
+        features = [*features] if pd.api.types.is_list_like(features) else [features]
         if not all(isinstance(name, str | list | tuple) for name in features):
             raise VisfaError(f"features must be names, or pairs of names; got {features!r}.")
         if not 1 <= len(features) <= MOST_VIEWS:
@@ -218,7 +238,7 @@ def report_html(focus: Focus, features: Features | str | None = None, **options:
     if not options.pop("exact", True):
         raise VisfaError("A report is always exact. Leave out exact=False.")
     shown = disclosure.large_classes(focus)
-    ranks = shown.rank()
+    ranks, remark = _ranking(shown)
     views = [_view(shown, feature, options) for feature in features or ranks.index[:TOP_FEATURES]]
     worded, withheld = disclosure.settings(focus)
     histogram = shown.histogram()
@@ -236,10 +256,10 @@ def report_html(focus: Focus, features: Features | str | None = None, **options:
         today=date.today().isoformat(),
         events=display.events_in_focus(focus),
         filters=display.filters(worded),
-        findings=[*_findings(shown, ranks, shares), *_trust(focus)],
+        findings=[*filter(None, [remark]), *_findings(shown, ranks, shares), *_trust(focus)],
         ranking=_svg(ranking(ranks, RANKED), *size),
         timing=_svg(when, *size),
-        grid=_svg(grid(disclosure.grid(shown, n_features=GRID_FEATURES))),
+        grid=_svg(grid(disclosure.grid(shown, features=list(ranks.index[:GRID_FEATURES])))),
         views=views,
         code=_script(focus, worded.code(), ({"features": features} if features else {}) | options),
         withheld=withheld,

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from visfa_gpu.errors import VisfaError
-from visfa_gpu.plot.axes import Axis, Steps, round_ticks, steps_of, with_units, wrapped
+from visfa_gpu.plot.axes import Axis, Steps, round_ticks, rounded, steps_of, with_units, wrapped
 from visfa_gpu.plot.inputs import classes_of, heading, result_of
 from visfa_gpu.plot.panel import FAINT, INK, NOTHING, Panel, message, side_by_side, tint
 from visfa_gpu.summary.contrast import ratio
@@ -55,9 +55,9 @@ class Scale:
         return self.floor + 0.24 * (self.high - self.low) * np.log1p(counts) / np.log1p(self.most)
 
     def axis(self, label: str) -> Axis:
-        rounded = int(str(self.most)[0].ljust(len(str(self.most)), "0"))
-        marks = [count for count in (1, 10, 100, 1000) if count**2 <= 1.5 * rounded and count < rounded][-1:]
-        counts = [(float(self.count(count)), f"n = {count:,}") for count in (*marks, rounded)]
+        top = int(str(self.most)[0].ljust(len(str(self.most)), "0"))
+        marks = [count for count in (1, 10, 100, 1000) if count**2 <= 1.5 * top and count < top][-1:]
+        counts = [(float(self.count(count)), f"n = {count:,}") for count in (*marks, top)]
         limits = (self.low, float(self.count(self.most * 1.3)))
         return Axis(label, limits, [*round_ticks(self.low, self.high), *counts])
 
@@ -202,7 +202,7 @@ def flows(flows: Any, feature: str | None = None, **options: Any) -> hv.Layout |
     instances, bins = result["instances"].values, int(result["n_bins"])
     if not instances.any():
         return message(NOTHING)
-    rows, steps = _rows([[code] for code in np.flatnonzero(instances)]), steps_of(result["time"])
+    rows, steps = _rows([[code] for code in np.flatnonzero(instances).tolist()]), steps_of(result["time"])
     moves = np.nan_to_num(ratio(result["count"].values[:, :-1], instances[:, None, None, None]))
     events = np.nan_to_num(ratio(result["events"].values, instances[:, None, None]))
     label = wrapped(with_units(result["feature"].item(), result["units"].item()), 32)
@@ -228,5 +228,7 @@ def flows(flows: Any, feature: str | None = None, **options: Any) -> hv.Layout |
     panels = [
         None if code is None else panel(code, not column) for row in rows for column, code in enumerate(row)
     ]
-    title = f"Moves between steps in focus; the widest line is {100 * moves.max(initial=0):.2g}% of a class"
+    title = (
+        f"Moves between steps in focus; the widest line is {rounded(100 * moves.max(initial=0))}% of a class"
+    )
     return side_by_side(panels, len(rows[0]), heading(title, result.attrs))

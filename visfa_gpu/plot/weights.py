@@ -27,7 +27,14 @@ def ranking(ranking: Any, n_features: int = 20) -> hv.Overlay:
         label, series = "Difference between the classes in focus (score)", {"score": ("", SLATE)}
     longest = table[next(iter(series))].to_numpy(float)
     if np.isnan(longest).all():
-        return message("There is nothing to rank: too little is in focus.")
+        return message(
+            "Nothing to rank: "
+            + (
+                "no instance is selected."
+                if "contribution" in table
+                else "the score compares two or more classes."
+            ),
+        )
 
     rows = -np.arange(len(table), dtype=float)
     names = Axis(
