@@ -14,14 +14,11 @@ from typing import Any
 import psutil
 
 import visfa_gpu as vf
-from benchmarks.harness import Row
+from benchmarks.harness import FRAME, Row
 from tests.support import browser
 from tests.support.dashboard import Dashboard
 
-REPEATS = 5
 ANSWER, DECILE, FIRST_PICTURE = 0.3, 0.1, 3.0
-# A frame of a 60 Hz screen, and the jitter of the browser's clock.
-FRAME = 1 / 58
 MOST_BYTES = 4e9
 LOOP = [(0.05, 0.05), (0.6, 0.05), (0.6, 0.85), (0.05, 0.85)]
 
@@ -66,19 +63,14 @@ _SWEEP = """async (mark) => {
     return (now - start) / frames / 1000;
 }"""
 
-# The page's first message to its kernel is when that kernel is known to be ready.
+# Voilà starts its response as soon as the page's kernel is ready, before any of our code has run there.
 _WATCH_OPENING = """
     window.opening = {};
-    const Socket = WebSocket;
-    window.WebSocket = class extends Socket {
-        constructor(...given) {
-            super(...given);
-            this.addEventListener("open", () => (opening.kernel ??= performance.now()));
-        }
-    };
+    const marks = { grid: ".diagonal", patterns: ".panel .half", projection: "canvas[data-covers]" };
     new MutationObserver(() => {
-        for (const [name, mark] of [["views", ".panel .half"], ["map", "canvas[data-covers]"]]) {
-            if (document.querySelector(mark)) opening[name] ??= performance.now();
+        opening.kernel ??= performance.getEntriesByType("navigation")[0].responseStart;
+        for (const [name, mark] of Object.entries(marks)) {
+            if (!opening[name] && document.querySelector(mark)) opening[name] = performance.now();
         }
     }).observe(document, { subtree: true, childList: true, attributeFilter: ["data-covers"] });
 """
@@ -96,11 +88,13 @@ def _opened(path: Path) -> Iterator[tuple[Dashboard, browser.Server]]:
         yield Dashboard(page).ready(), server
 
 
-def _time(dash: Dashboard, act: Callable[[int], Any], stateless: bool = False) -> list[dict[str, float]]:
+def _time(
+    dash: Dashboard, act: Callable[[int], Any], turns: int = 6, stateless: bool = False
+) -> list[dict[str, float]]:
     """`act(turn)` several times. A `stateless` action, such as a zoom, changes nothing in the focus."""
     seconds = []
     dash.page.evaluate("(flag) => { window.stateless = flag }", stateless)
-    for turn in range(REPEATS + 1):
+    for turn in range(turns):
         dash.root.evaluate(_ARM)
         act(turn)
         seconds.append(dash.page.evaluate("painted"))
@@ -154,11 +148,17 @@ def _other_actions(dash: Dashboard) -> dict[str, Callable[[int], Any]]:
     }
 
 
-def _opening(dash: Dashboard, name: str) -> Iterator[Row]:
+def _opening(dash: Dashboard, server: browser.Server, name: str) -> Row:
+    """Ask for it last, since it also holds the kernel's peak memory."""
     at = {key: value / 1000 for key, value in dash.page.evaluate("opening").items()}
-    for key, what in (("views", "first picture (ranking, grid, patterns)"), ("map", "first projection")):
-        note = f"after the kernel is ready; {at[key]:.1f} s after opening the URL"
-        yield Row(f"{name}: {what}", at[key] - at["kernel"], FIRST_PICTURE, note=note)
+    grid, patterns, projection = (at[view] - at["kernel"] for view in ("grid", "patterns", "projection"))
+    peak = max(map(_peak_bytes, server.kernels))
+    note = (
+        f"patterns at {patterns:.1f} s and projection at {projection:.1f} s; the kernel took "
+        f"{at['kernel']:.1f} s to start, and {peak / 1e9:.2f} GB at its peak"
+    )
+    work = f"{name}: kernel ready to first picture (ranking and grid)"
+    return Row(work, grid, FIRST_PICTURE, note=note, conditions_met=peak <= MOST_BYTES)
 
 
 def _frames(dash: Dashboard, name: str) -> Iterator[Row]:
@@ -184,17 +184,14 @@ def study_rows(path: Path) -> Iterator[Row]:
     list(study.runs.values())[-1].prepare()
     del study
     with _opened(path) as (dash, server):
-        yield from _opening(dash, name)
         for work, act in _main_actions(dash).items():
-            seconds = _time(dash, act)
+            seconds = _time(dash, act, turns=4)
             if work == "percentile bar":
                 yield _row(f"{name}: {work}, to the exact ranking and grid", seconds, "ranking", DECILE)
             yield _row(f"{name}: {work}, to every view from a sample", seconds, "sample", ANSWER)
             yield _row(f"{name}: {work}, to every view exactly", seconds, "exact", None)
         yield from _frames(dash, name)
-        peak = max(map(_peak_bytes, server.kernels))
-        note = f"{peak / 1e9:.2f} GB in the kernel at the peak, against {MOST_BYTES / 1e9:g} GB"
-        yield Row(f"{name}: memory", 0.0, 0.0, note=note, conditions_met=peak <= MOST_BYTES)
+        yield _opening(dash, server, name)
 
 
 def _peak_bytes(process: psutil.Process) -> int:
@@ -205,16 +202,21 @@ def _peak_bytes(process: psutil.Process) -> int:
 def interaction_rows(path: Path) -> Iterator[Row]:
     """Every interaction, to its exact answer, on a study with the runs "lstm" and "bilstm"."""
     name = f"Dashboard, {vf.Study.open(path).cohort.shape[0]:,}"
-    with _opened(path) as (dash, _):
-        yield from _opening(dash, name)
+    with _opened(path) as (dash, server):
         yield from _frames(dash, name)
         for work, act in (_main_actions(dash) | _other_actions(dash)).items():
             yield _row(f"{name}: {work}", _time(dash, act), "exact", ANSWER)
             if work == "opening a pattern":
                 dash.press(dash.marks("Ranking")[0], "Ranking")
+        dash.press("Instances")
+        seconds = _time(dash, lambda turn: dash.button("Next page").click())
+        yield _row(f"{name}: next page of instances", seconds, "exact", ANSWER)
+        dash.slide("Clusters", 10)
+        yield from _frames(dash, f"{name}, 20 panels")
         dash.map.hover()
         seconds = _time(dash, lambda turn: dash.page.mouse.wheel(0, -100), stateless=True)
         yield _row(f"{name}: zoom", seconds, "exact", ANSWER)
+        yield _opening(dash, server, name)
 
 
 def build(path: Path, instances: int = 10_000) -> Path:

@@ -160,7 +160,7 @@ def test_an_error_in_the_kernel_shows_in_place_and_the_page_goes_on(dash, python
 
 def test_slow_work_shows_progress_and_a_newer_request_replaces_it(dash, python, five_class_study):
     python("asked = []")
-    slow = "lambda focus, *given, **named: (asked.append(focus.ranges), gate.wait(), real(focus, *given, **named))[2]"
+    slow = "lambda f, *given, **named: (asked.append(f.ranges), gate.wait(), real(f, *given, **named))[2]"
     with patched(python, "vf.Focus.grid", slow):
         for bar, chip in (("80–90", "Top 20%"), ("70–80", "Top 30%"), ("60–70", "Top 40%")):
             dash.button(f"Percentile {bar}").click()

@@ -189,8 +189,8 @@ def test_stopping_a_training_returns_to_the_columns_and_keeps_no_study(visit, mo
     visitor.upload("log.csv", course_log().to_csv(index=False))
     visitor.choose(kind="counts")
 
-    def stop_at_the_first_epoch(topic, payload):
-        if topic == "training" and payload["epochs"]:
+    def stop_at_the_first_epoch(_, topics):
+        if dict(topics).get("training", {}).get("epochs"):
             visitor.steps.receive({"type": "back"})
 
     monkeypatch.setattr(visitor.steps, "_post", stop_at_the_first_epoch)

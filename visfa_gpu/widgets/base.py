@@ -182,8 +182,9 @@ class LiveWidget(anywidget.AnyWidget):
     def _flush(self) -> None:
         with self._mail:
             waiting, self._outbox = self._outbox, {}
-        for topic, payload in waiting.items():
-            self._post(topic, payload)
+        # In one message, since each costs the kernel's threads several turns at the interpreter lock.
+        if waiting:
+            self._post("topics", list(waiting.items()))
 
     def _post(self, topic: str, payload: object) -> None:
         if self.comm is not None:

@@ -48,11 +48,19 @@ export class Link {
     // What comes before the kernel's answer to "hello" may rest on topics that this view has not seen yet.
     let greeted = false;
     const receive = (envelope: Envelope, buffers: DataView[]) => {
-      greeted ||= envelope.topic === "hello";
-      const listeners = this.listeners.get(envelope.topic);
-      if (!greeted || !listeners) return;
-      const payload = unpack(envelope, buffers);
-      for (const listener of listeners) listener(payload as never);
+      const content = unpack(envelope, buffers);
+      const topics = (envelope.topic === "topics" ? content : [[envelope.topic, content]]) as [string, never][];
+      greeted ||= topics[0][0] === "hello";
+      for (const [topic, payload] of greeted ? topics : []) {
+        for (const listener of this.listeners.get(topic) ?? []) {
+          // A view that fails must not keep the others from their answers.
+          try {
+            listener(payload);
+          } catch (error) {
+            reportError(error);
+          }
+        }
+      }
     };
     model.on("msg:custom", receive);
     signal.addEventListener("abort", () => model.off("msg:custom", receive));

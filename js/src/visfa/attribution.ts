@@ -30,7 +30,8 @@ function histogram(dash: Dashboard, chart: Node, data: Attribution, width: numbe
   }
   const shades = group(chart, 0, 0);
   const shade = (low: number, high: number) => box(shades, low * width, top - 4, (high - low) * width, bottom - top + 4, { class: "chosen" });
-  for (const [low, high] of rangesShown(dash, data)) shade(low, high);
+  const shadeFocus = () => rangesShown(dash, data).forEach(([low, high]) => shade(low, high));
+  shadeFocus();
 
   const most = max(events) || 1;
   const y = byPercentile ? scaleSqrt([0, 1], [bottom - 14, top]) : scaleSymlog([0, most], [bottom, top]);
@@ -67,6 +68,7 @@ function histogram(dash: Dashboard, chart: Node, data: Attribution, width: numbe
     shades.selectChildren().remove();
     shade(low, high);
     if (done && high > low) dash.link.send("range", { low, high });
+    else if (done) shadeFocus();
   });
 }
 
@@ -111,8 +113,12 @@ export function attributionView(dash: Dashboard, parent: Element): void {
     histogram(dash, group(chart, LEFT, 0, "histogram"), data, width, upper);
     overTime(dash, group(chart, LEFT, upper + 6, "over-time"), data, width, clientHeight - upper - 6);
   });
+  let shown = "";
   dash.onState(() => {
-    showMode(dash.state.mode);
-    redraw();
+    const { mode, by, ranges, steps } = dash.state;
+    const wanted = JSON.stringify([mode, by, ranges, steps]);
+    showMode(mode);
+    if (wanted !== shown) redraw();
+    shown = wanted;
   });
 }

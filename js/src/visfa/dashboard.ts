@@ -8,6 +8,7 @@ import { Tooltip } from "../shared/tooltip";
 import type { Answer, State, Study } from "./types";
 
 const CHANCE = "Model no better than chance";
+const SLOW_MS = 400;
 const SAMPLE = "From a sample";
 
 /** What every view shares: the link, the study, the state, and when to draw again. */
@@ -19,6 +20,7 @@ export class Dashboard {
   private readonly redraws: (() => void)[] = [];
   private readonly stateListeners: (() => void)[] = [];
   private readonly busy = new Map<string, Region>();
+  private readonly slowTimers = new Map<Element, number>();
 
   constructor(
     parent: HTMLElement,
@@ -109,9 +111,20 @@ export class Dashboard {
       else this.busy.delete(key);
       region.showStatus(status);
       // Other work of this region may still be going on.
-      region.element.setAttribute("aria-busy", String([...this.busy.values()].includes(region)));
+      this.showBusy(region, [...this.busy.values()].includes(region));
       this.root.dataset.busy = [...this.busy.keys()].join(" ");
     });
+  }
+
+  private showBusy({ element }: Region, busy: boolean): void {
+    element.setAttribute("aria-busy", String(busy));
+    if (!busy) {
+      clearTimeout(this.slowTimers.get(element));
+      this.slowTimers.delete(element);
+      element.classList.remove("vf-slow");
+    } else if (!this.slowTimers.has(element)) {
+      this.slowTimers.set(element, setTimeout(() => element.classList.add("vf-slow"), SLOW_MS));
+    }
   }
 
   private caption(region: Region): CaptionLine[] {

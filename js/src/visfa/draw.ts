@@ -42,12 +42,18 @@ export const box = (parent: Node, x: number, y: number, width: number, height: n
   shape(parent, "rect", { x, y, width: Math.max(0, width), height: Math.max(0, height), ...more });
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d")!;
+const widths = new Map<string, number>();
 let family = "";
 
 export function textWidth(node: Node | Node<SVGSVGElement>, text: string, bold = false): number {
   family ||= getComputedStyle(node.node()!).fontFamily;
-  ruler.font = `${bold ? 600 : 400} 11px ${family}`;
-  return ruler.measureText(text).width;
+  const key = `${+bold}${text}`;
+  if (!widths.has(key)) {
+    if (widths.size > 10_000) widths.clear();
+    ruler.font = `${bold ? 600 : 400} 11px ${family}`;
+    widths.set(key, ruler.measureText(text).width);
+  }
+  return widths.get(key)!;
 }
 
 interface TextOptions {

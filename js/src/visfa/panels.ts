@@ -12,6 +12,7 @@ const [HEADING, TITLE, BARS, AXIS, MARGIN] = [34, 22, 20, 20, 50];
 
 interface Panel {
   plot: Node;
+  row: number;
   /** For each feature: its band and the top of the space in which its values are read out. */
   halves: { band: Band; top: number }[];
 }
@@ -90,11 +91,9 @@ function sizeBar(dash: Dashboard, panel: Node, data: Patterns, index: number, wi
   );
 }
 
-/** Shows every panel's quantiles at one step, or with null takes them away. */
-function readOut(dash: Dashboard, panels: Panel[], x: Scale, step: number | null, height: number): void {
+/** Shows the panels' quantiles at one step. */
+function readOut(dash: Dashboard, panels: Panel[], x: Scale, step: number, height: number): void {
   for (const { plot, halves } of panels) {
-    plot.selectChildren(".readout").remove();
-    if (step === null) continue;
     const [at, width] = [x(dash.study.time.values[step]), x.range()[1]];
     const layer = group(plot, 0, 0, "readout");
     shape(layer, "line", { x1: at, x2: at, y1: TITLE, y2: height, class: "cursor" });
@@ -137,7 +136,8 @@ export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTML
   pane.style.setProperty("--vf-needed", `${head + rows * (leastRow + 30)}px`);
   const rowHeight = Math.floor(Math.max((paneHeight - head) / rows, leastRow));
   const chart = blank(svg, MARGIN + columns * (width + gap) - gap + 6, head + rows * rowHeight);
-  const isLeftOut = (r: number) => preview && (head + (r + 1) * rowHeight < scrollTop || head + r * rowHeight > scrollTop + paneHeight);
+  const inSight = (r: number, from: number) => head + (r + 1) * rowHeight > from && head + r * rowHeight < from + paneHeight;
+  const isLeftOut = (r: number) => preview && !inSight(r, scrollTop);
 
   const bands = data.clusters.map((_, cluster) => data.features.map((_, f) => bandOf(data, cluster, f, study.time.values.length)));
   const top = TITLE + BARS + 6;
@@ -151,7 +151,16 @@ export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTML
   const most = max(data.contributing) || 1;
   const panels: Panel[] = [];
 
-  for (const r of range(rows)) {
+  let hovered: number | null = null;
+  const hover = (step: number | null) => {
+    if (step === hovered) return;
+    const from = pane.scrollTop;
+    chart.selectAll(".readout").remove();
+    if (step !== null) readOut(dash, panels.filter((panel) => inSight(panel.row, from)), x, step, bottom);
+    hovered = step;
+  };
+
+  for (const r of range(rows).filter((r) => !isLeftOut(r))) {
     data.features.forEach((feature, f) => {
       const middle = head + r * rowHeight + (f ? lowerTop + depth / 2 + 10 : top + depth / 2 - (mirrored ? 10 : 8));
       label(chart, study.featureLabels[feature], 7, middle, { anchor: "middle", turn: -90, room: depth + (mirrored ? 32 : 52), kind: "ink" });
@@ -177,10 +186,10 @@ export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTML
         drawBand(clip, study, band, steps, x, ys[f], dash.colour(each));
       });
       timeAxis(plot, study, x, axisAt);
-      panels.push({ plot, halves: bands[index].map((band, f) => ({ band, top: f ? lowerTop : TITLE + 2 })) });
+      panels.push({ plot, row: r, halves: bands[index].map((band, f) => ({ band, top: f ? lowerTop : TITLE + 2 })) });
       const surface = box(plot, 0, TITLE, width, bottom - TITLE, { class: "surface" });
-      hoverable(dash, surface, (_, [at]) => readOut(dash, panels, x, stepAt(study, x, at), bottom));
-      surface.on("pointerleave", () => readOut(dash, panels, x, null, bottom));
+      hoverable(dash, surface, (_, [at]) => hover(stepAt(study, x, at)));
+      surface.on("pointerleave", () => hover(null));
     });
   });
 }

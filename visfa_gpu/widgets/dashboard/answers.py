@@ -53,12 +53,14 @@ def selection(scene: Scene, exact: bool) -> Payload:
     """The instances left in each class, and how the model does on those of them that it never saw."""
     run, selected = scene.focus.run, scene.focus.selected
     cohort = run.study.cohort
-    answer: Payload = {"counts": np.bincount(cohort.label[selected], minlength=len(cohort.classes)).tolist()}
+    counts = [np.count_nonzero(selected & (cohort.label == code)) for code in range(len(cohort.classes))]
+    answer: Payload = {"counts": counts}
     if run.model and not selected.all():
-        codes, parts = run.columns["split"].levels
-        if "test" in parts:
-            right = run.instances["correct"].to_numpy()[selected & (codes == parts.get_loc("test"))]
-            answer["heldOut"] = {"instances": len(right), "right": int(right.sum())}
+        tested = (run.instances["split"] == "test").to_numpy()
+        if tested.any():
+            held_out = selected & tested
+            right = held_out & run.instances["correct"].to_numpy()
+            answer["heldOut"] = {"instances": np.count_nonzero(held_out), "right": np.count_nonzero(right)}
     return answer
 
 

@@ -1,6 +1,7 @@
 """The dashboard widget: it holds a scene, and keeps the page's views in step with it."""
 
 import threading
+import time
 from collections.abc import Hashable, Mapping
 from functools import partial
 from os import PathLike
@@ -21,6 +22,7 @@ from visfa_gpu.widgets.dashboard.scene import Scene, lineage
 from visfa_gpu.widgets.wire import Message
 from visfa_gpu.widgets.worker import Job, Worker
 
+DRAWING_SECONDS = 0.12
 NO_RUN = "This study has no run yet. Make one with study.train() in Python, or with the command visfa train."
 
 
@@ -70,6 +72,7 @@ class Explorer(LiveWidget):
         # The run being switched to, which may take seconds if it is a snapshot.
         self._wanted: Run | None = None
         self._revision = 0
+        self._answered_at = 0.0
         self._changing = threading.Lock()
         self._run_names = list(study.runs)
         self.publish("study", study_outline(study))
@@ -180,12 +183,15 @@ class Explorer(LiveWidget):
         payload = VIEWS[topic].payload(scene, exact=not scene.focus.is_large)
         with self._changing:
             self.publish(topic, payload, job)
+            self._answered_at = time.monotonic()
             if not payload.get("exact", True):
                 exactly = partial(self._answer_exactly, topic, scene)
                 self.submit(f"{topic}/exact", exactly, job.priority, self._exact)
 
     def _answer_exactly(self, topic: str, scene: Scene, job: Job) -> None:
         self._worker.wait()
+        # Exact work takes every core, so it lets the page draw the quick answers first.
+        time.sleep(max(0.0, self._answered_at + DRAWING_SECONDS - time.monotonic()))
         job.check()
         self.publish(topic, VIEWS[topic].payload(scene, exact=True), job)
 
