@@ -84,7 +84,8 @@ def test_a_rare_count_is_not_clipped_away():
 
 @methods
 @pytest.mark.parametrize("shape", [(1, 3), (2, 1), (3, 1, 1), (9, 4), (10, 2), (40, 1), (40, 5, 2)])
-def test_few_constant_and_empty_rows_get_finite_points(device, method, shape):
+def test_few_constant_and_empty_rows_get_finite_points(device, monkeypatch, method, shape):
+    monkeypatch.setattr(projection, "SAMPLE_ROWS", 25)
     for rows in (np.random.default_rng(0).normal(size=shape), np.ones(shape), np.full(shape, np.nan)):
         points = project(rows, method, device)
         assert points.shape == (shape[0], 2) and points.dtype == np.float32 and np.isfinite(points).all()

@@ -142,7 +142,8 @@ def _starting_loadings(centred: np.ndarray, mask: np.ndarray, variance: float, l
     # What the best factor of pure noise explains, after Marchenko and Pastur.
     used = 1 / np.sum(share**2)
     chance = used * (2 + np.sqrt(used / count)) ** 2
-    found, left = [], variance
+    found: list[np.ndarray] = []
+    left = variance
     supported = int(mask.sum() / used / VALUES_PER_LOADING)
     for _ in range(min(RANK, max(1, least_rank, supported))):
         # Start from the leading eigenvector of the covariances in standard errors.

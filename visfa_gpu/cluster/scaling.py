@@ -24,7 +24,8 @@ class Scaling:
     def fit(cls, sample: np.ndarray, channels: int) -> "Scaling":
         origin, unit, compressed = zip(*map(_fit_channel, np.hsplit(sample, channels)), strict=True)
         steps = sample.shape[1] // channels
-        return cls(*(np.repeat(part, steps).astype(sample.dtype) for part in (origin, unit)), compressed)
+        origins, units = np.repeat([origin, unit], steps, axis=1).astype(sample.dtype)
+        return cls(origins, units, compressed)
 
     def __call__(self, rows: Array) -> tuple[Array, Array]:
         """Float32 values with 0 for NULL, and a mask of 0 and 1."""
