@@ -1,4 +1,4 @@
-"""The growing neural gas beside minigng and MiniBatchKMeans, and the live graph's frame rate."""
+"""The growing neural gas beside minigng and MiniBatchKMeans."""
 
 from collections.abc import Iterator
 
@@ -57,6 +57,10 @@ def blobs(features: int) -> np.ndarray:
 def rows() -> Iterator[Row]:
     yield from compare("20 blobs", blobs(16), 100, (200, 2))
     yield from compare("20 blobs", blobs(64), 1000, (100, 2))
+    # With no groups, no unit can be ruled out before it is measured.
+    yield from compare(
+        "one blob", np.random.default_rng(1).normal(size=(100_000, 64)).astype(np.float32), 1000, (100, 2)
+    )
     yield from compare("Iris", load_iris().data, 50)
     yield from compare("WDBC", scale(load_breast_cancer().data), 100)
     yield from compare("one blob", np.random.default_rng(1).normal(size=(5000, 8)), 100)

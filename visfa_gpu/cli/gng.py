@@ -6,18 +6,32 @@ from typing import Annotated
 
 import typer
 
+from visfa_gpu.cli import table_options as reading
 from visfa_gpu.cli.options import Browser, Host, MaxKernels, Port, Prefix
+from visfa_gpu.errors import VisfaError
 
 
 def gng(
+    context: typer.Context,
     table: Annotated[str, typer.Argument(metavar="TABLE", help="A CSV, text, Excel or Parquet file.")],
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column to colour units by.")
-    ] = None,
+    label: Annotated[str | None, reading.option("COLUMN", "The column to outline units by.")] = None,
+    columns: Annotated[list[str] | None, reading.option("NAMES", "The columns to grow over.")] = None,
     transpose: Annotated[
         bool, typer.Option("--transpose", help="Swap rows and columns, as for genes.")
     ] = False,
     scale: Annotated[str, typer.Option(help="auto, standard, none, or log (counts per million).")] = "auto",
+    max_units: Annotated[int, typer.Option(help="The most units.")] = 100,
+    text: reading.Text = None,
+    delimiter: reading.Delimiter = None,
+    header: reading.Header = None,
+    skip: reading.Skip = None,
+    sheet: reading.Sheet = None,
+    encoding: reading.Encoding = "utf-8",
+    decimal: reading.Decimal = None,
+    dayfirst: reading.Dayfirst = None,
+    date_format: reading.DateFormat = None,
+    missing: reading.Missing = None,
+    replace: reading.Replace = None,
     port: Port = None,
     browser: Browser = True,
     host: Host = "127.0.0.1",
@@ -26,11 +40,13 @@ def gng(
 ) -> None:
     """Serve Visual GNG on a table, and print its URL with the token."""
     from visfa_gpu.cli import voila
-    from visfa_gpu.widgets.gng.given import Choices, given
-    from visfa_gpu.widgets.gng.table import Prepared
+    from visfa_gpu.widgets.gng import VisualGNG
 
-    # A bad table is refused here, not in the browser.
-    Prepared(given(table, {}, transpose and label is not None), Choices(label, None, transpose, scale))
-    path = str(Path(table).expanduser().absolute())
-    arguments = {"table": path, "label": label, "transpose": transpose, "scale": scale}
+    arguments = reading.table_arguments(context) | {"label": label, "columns": reading.names(columns)}
+    arguments |= {"transpose": transpose, "scale": scale, "max_units": max_units}
+    try:  # A bad table is refused here, not in the browser.
+        VisualGNG(table, **arguments).close()
+    except VisfaError as error:
+        raise VisfaError(reading.as_options(str(error), context)) from error
+    arguments["table"] = str(Path(table).expanduser().absolute())
     voila.serve("gng", {"VISFA_GNG": json.dumps(arguments)}, port, browser, host, prefix, max_kernels)

@@ -132,7 +132,7 @@ export class Graph {
       canvas.style.cursor = unit < 0 ? "grab" : "pointer";
       store.hover(unit, event);
     });
-    canvas.addEventListener("mouseleave", () => store.hover(-1));
+    for (const leaving of ["mouseleave", "blur"]) canvas.addEventListener(leaving, () => store.hover(-1));
     canvas.addEventListener("click", (event) => {
       const unit = this.unitAt(event);
       if (unit >= 0) store.select([unit], "toggle");

@@ -105,7 +105,9 @@ export class Prototypes {
     const share = (x - a.x) / (b.x - a.x);
     let [found, least] = [-1, 6];
     for (const unit of store.units) {
-      const gap = Math.abs((1 - share) * a.y(store.value(unit, right - 1)) + share * b.y(store.value(unit, right)) - y);
+      const from = a.y(store.value(unit, right - 1));
+      const rise = b.y(store.value(unit, right)) - from;
+      const gap = Math.abs(from + share * rise - y) / Math.hypot(1, rise / (b.x - a.x));
       if (gap < least && !store.greyed[unit]) [found, least] = [unit, gap];
     }
     return found;

@@ -20,7 +20,7 @@ export function themedRoot(parent: HTMLElement, signal: AbortSignal, onChange: (
   system.addEventListener("change", follow, { signal });
   signal.addEventListener("abort", () => observer.disconnect());
   // Otherwise JupyterLab reads keys pressed on a button or a bar as notebook commands.
-  root.dataset.lmSuppressShortcuts = "true";
+  root.addEventListener("keydown", (event) => event.ctrlKey || event.metaKey || event.stopPropagation());
   return root;
 }
 
