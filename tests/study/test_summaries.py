@@ -321,3 +321,11 @@ def test_results_are_the_same_when_nothing_fits_in_memory(plain, run, monkeypatc
     monkeypatch.setattr("visfa_gpu.study.memory.CPU_BYTES", 0)
     monkeypatch.setattr("visfa_gpu.study.memory.GPU_SHARE", 0)
     xr.testing.assert_identical(filtered(plain, vf.Study.open(plain.path).runs["values"])[0].grid(), kept)
+
+
+def test_a_run_trained_on_a_window_has_nothing_in_focus_outside_it(plain, tmp_path):
+    run = vf.Study.create(tmp_path / "s.zarr", plain.data).train("lstm", time=(20, 24), epochs=1)
+    mask, window = run.focus(top=0.25).mask.values, slice(5, 8)
+    assert mask.sum() == mask[:, window].sum() == round(plain.used[:, window].sum() / 4)
+    contributing = run.focus(top=0.9).patterns("pulse")["contributing"].sum(["cluster", "feature"])
+    assert contributing.time[contributing > 0].values.tolist() == [20, 22, 24]

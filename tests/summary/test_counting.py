@@ -122,3 +122,19 @@ def test_percentile_cuts_are_exact_however_poor_the_sample(device, monkeypatch, 
         )
         assert mask[weight > cut.weight].all() and not mask[~(weight >= cut.weight)].any()
         assert abs(mask.sum() - (len(ordered) - rank)) <= np.sqrt(tied) * (tied > 1)
+
+
+def test_a_score_with_a_few_averages_between_its_points_is_cut_at_its_points():
+    rng = np.random.default_rng(0)
+    score = rng.choice(np.arange(3, 16), 20_000, p=rng.dirichlet(np.ones(13) * 3)).astype(np.float32)
+    score[:1500] = (score[:1500] + rng.uniform(-1, 1, 1500)).clip(3, 15)
+    value = score.reshape(-1, 4, 1)
+    bins = fit_bins([survey(value, 0, value.shape)])
+    assert bins.sizes[0] >= 6 and (bins.edges[0, : bins.sizes[0]] % 1 == 0).all()
+
+
+def test_steps_that_a_model_never_took_are_no_events(device):
+    magnitude = np.float32([[0, 1, 3, 0], [0, 2, 9, 0], [0, 0, 0, 0]])
+    weights = event_weights(to_device(magnitude, device), to_device(np.int32([4, 2, 1]), device), range(1, 3))
+    nan = np.nan
+    np.testing.assert_allclose(to_host(weights), [[nan, 0.5, 1.5, nan], [nan, 1, nan, nan], [nan] * 4])

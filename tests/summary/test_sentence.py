@@ -6,7 +6,9 @@ from visfa_gpu.summary.sentence import Words, busiest_window, sentence
 def said(by_class, overall=None, units="bpm"):
     words = Words("HR", units, "ABC", "stays", lambda first, last: f"from {first} to {last}", in_focus=True)
     measured = [values[~np.isnan(values)] for values in overall or by_class]
-    return sentence(by_class, measured, [len(values) + 5 for values in by_class], words)
+    return sentence(
+        by_class, busiest_window(by_class), measured, [len(values) + 5 for values in by_class], words
+    )
 
 
 def test_it_gives_the_window_the_direction_the_counts_and_the_overall_figure():
@@ -20,7 +22,13 @@ def test_it_gives_the_window_the_direction_the_counts_and_the_overall_figure():
 
 def test_medians_that_tie_at_zero_give_way_to_the_share_above_zero():
     text = said([(np.arange(400) % period == 0).reshape(400, 1).astype(float) for period in (4, 10)])
-    assert "higher for A (25% of values above zero" in text and "shares were 25% and 10%" in text
+    assert "higher for A (25% of values above zero" in text and "shares above zero were 25% and 10%" in text
+
+
+def test_counts_that_tie_at_zero_only_over_all_events_are_given_as_shares_there():
+    focus = [np.full((40, 1), level) for level in (5.0, 2.0)]
+    text = said(focus, [(np.arange(400) % period == 0) * 3.0 for period in (4, 10)])
+    assert "A (median 5 bpm; " in text and "over all events the shares above zero were 25% and 10%" in text
 
 
 def test_other_tied_medians_give_way_to_the_mean():

@@ -1,5 +1,6 @@
 """Progress of long work: a bar in the terminal or notebook, or a callback for a page."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -27,8 +28,10 @@ def progress_bar(label: str | None, total: int, unit: str = "instances") -> Iter
     listener = _listener.get()
     # Leaving `disable` unset lets TQDM_DISABLE decide.
     hidden = {"disable": True} if label is None or listener is not None else {}
+    # A notebook paints a cell's standard error red, even once the bar has gone.
+    file = sys.stdout if "ipykernel" in sys.modules else sys.stderr
     done = 0
-    with tqdm(desc=label, total=total, unit=f" {unit}", delay=0.5, leave=False, **hidden) as bar:
+    with tqdm(file=file, desc=label, total=total, unit=f" {unit}", delay=0.5, leave=False, **hidden) as bar:
 
         def advance(count: int, note: str = "") -> None:
             nonlocal done

@@ -51,8 +51,11 @@ class AttributionSink:
             },
         )
 
-    def write(self, start: int, attribution: Array, length: Array) -> None:
-        """Store a block of finite float32 attributions, from either device. Padding becomes 0."""
+    def write(self, start: int, attribution: Array, length: Array, seen: range | None = None) -> None:
+        """Store a block of finite float32 attributions, from either device. Padding becomes 0.
+
+        Steps outside `seen`, the window that the model takes, are no events: they can never be in focus.
+        """
         xp = namespace(attribution)
         length = like(length, attribution)
         used = in_use(length, attribution.shape[1])
@@ -63,7 +66,7 @@ class AttributionSink:
             # Products with ones: far quicker than sums over such short axes.
             steps, features = (like(np.ones(size, np.float32), length) for size in magnitude.shape[1:])
             parts["total"], magnitude = steps @ magnitude, magnitude @ features
-        parts["weight"] = event_weights(magnitude, length)
+        parts["weight"] = event_weights(magnitude, length, seen)
         for role, part in parts.items():
             self.arrays[role][start : start + part.shape[0]] = to_host(part)
             if kept := self.kept.get(role):

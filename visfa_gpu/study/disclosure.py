@@ -13,7 +13,6 @@ from visfa_gpu.device import to_host
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.study.focus import Focus
 from visfa_gpu.study.selection import Column
-from visfa_gpu.summary.sentence import busiest_window
 from visfa_gpu.summary.support import instances_by_cell
 from visfa_gpu.summary.tally import tally
 
@@ -91,7 +90,7 @@ def sentence(focus: Focus, feature: str, stage: str) -> str:
         by_class = [to_host(found.values) for found in focus.query().sequences([index], stage == "raw")]
         if max(map(len, by_class)) < LEAST:
             return f"Too few instances have a value of {feature} here to describe it."
-        first, last = busiest_window(by_class)
+        first, last = focus.query().busiest_window(index)
         sizes = np.array([(~np.isnan(values[:, first : last + 1])).any(axis=1).sum() for values in by_class])
         if not (few := (sizes < LEAST) & (np.array(list(map(len, by_class))) > 0)).any():
             return focus.describe(feature, stage)
@@ -104,17 +103,34 @@ class _Withheld:
         return "..."
 
 
+def _range_ends(column: Column, wanted: Any) -> list[Any] | None:
+    if isinstance(wanted, slice):
+        return [wanted.start, wanted.stop]
+    if isinstance(wanted, pd.Interval):
+        return [wanted.left, wanted.right]
+    return list(wanted) if isinstance(wanted, tuple) and len(wanted) == 2 and column.is_ordered else None
+
+
+def _is_someone_s(column: Column, end: Any) -> bool:
+    """Whether a range ends at a rare value that tells of its holder: the least, the greatest, or an id."""
+    holders, (codes, distinct) = column.matching(end), column.levels
+    if end is None or not 0 < holders.sum() < LEAST:
+        return False
+    known = distinct.dropna()
+    numbered = 2 * len(known) > len(codes) and known.dtype.kind in "iuf" and not (known.to_numpy() % 1).any()
+    return bool(numbered or codes[holders][0] in (0, len(known) - 1))
+
+
 def _singles_out(column: Column, wanted: Any) -> bool:
     """Whether a filter names a value that few instances have, or a value of a column of identifiers."""
-    is_range = isinstance(wanted, slice | pd.Interval) or (
-        isinstance(wanted, tuple) and len(wanted) == 2 and column.is_ordered
-    )
-    if not is_range and pd.api.types.is_list_like(wanted):
+    ends = _range_ends(column, wanted)
+    if ends is None and pd.api.types.is_list_like(wanted):
         return any(_singles_out(column, item) for item in wanted)
     matched, (codes, distinct) = column.matching(wanted), column.levels
     # One person can have many instances, so a common value of such a column is no safer.
     identifiers = len(distinct) * LEAST > len(codes)
-    return bool(matched.sum() < LEAST or (identifiers and len(np.unique(codes[matched])) < LEAST))
+    few = matched.sum() < LEAST or (identifiers and len(np.unique(codes[matched])) < LEAST)
+    return bool(few) or any(_is_someone_s(column, end) for end in ends or ())
 
 
 def settings(focus: Focus) -> tuple[Focus, bool]:

@@ -95,6 +95,7 @@ class _Pass:
                 block.start,
                 to_array(self._in_place(results[method]), self.sums_on_gpu),
                 block["whole_length"],
+                range(self.start, self.start + block["value"].shape[1]),
             )
             sizes = results[method][to_tensor(picked, self.panel.device)].abs()
             kept[method] = to_array(sizes if sizes.ndim == 2 else sizes.sum(2))

@@ -7,11 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from visfa_gpu.blocks import Block
+from visfa_gpu.device import to_host
 from visfa_gpu.study.deciles import Deciles
 from visfa_gpu.study.evidence import TENTHS, Evidence
 from visfa_gpu.summary import patterns, tally
 from visfa_gpu.summary.contrast import feature_pairs, ratio, scores
 from visfa_gpu.summary.mask import HIGHEST, LOWEST, Scope
+from visfa_gpu.summary.sentence import busiest_window
 
 Ranges = tuple[tuple[float, float], ...]
 
@@ -110,6 +112,10 @@ class Query:
             scope = self.any_weight if any_weight else self.scope
             found = self._sequences[key] = patterns.sequences(source, list(arrays), scope, self.classes)
         return found
+
+    def busiest_window(self, feature: int) -> tuple[int, int]:
+        """Where most of the feature's values in focus lie, in steps from the time window's start."""
+        return busiest_window([to_host(found.values) for found in self.sequences([feature])])
 
     def measured(self, feature: int) -> list[np.ndarray]:
         """Each class's values in the time window, whatever their weight."""

@@ -164,4 +164,6 @@ def description(query: Query, feature: int, stage: str) -> str:
         window=lambda first, last: _window_words(time, first, last),
         in_focus=stage != "raw",
     )
-    return sentence(chosen, query.measured(feature), query.class_sizes.tolist(), words)
+    return sentence(
+        chosen, query.busiest_window(feature), query.measured(feature), query.class_sizes.tolist(), words
+    )

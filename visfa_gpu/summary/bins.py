@@ -10,6 +10,7 @@ BINS = 8
 # The code of a value that was not measured.
 NULL = BINS
 DOMINANT_SHARE = 0.2
+USUAL_SHARE = 0.005
 SURVEY_CELLS = 2**23
 
 
@@ -91,6 +92,11 @@ def _cuts(values: np.ndarray, counts: np.ndarray, whole: bool) -> np.ndarray:
 
 def _even_cuts(values: np.ndarray, counts: np.ndarray, bins: int, whole: bool) -> np.ndarray:
     """Cuts that share out what is left evenly, so that a frequent value does not waste bins."""
+    usual = counts >= max(USUAL_SHARE * counts.sum(), 2)
+    if not whole and counts[usual].sum() > 0.8 * counts.sum():
+        # Scores and settings, with a few averages between them: only the usual values start a bin.
+        firsts = np.union1d([0], np.flatnonzero(usual))
+        values, counts, whole = values[firsts], np.add.reduceat(counts, firsts), True
     before = np.concatenate([[0], np.cumsum(counts)])
     starts = [0]
     for left in range(bins, 1, -1):

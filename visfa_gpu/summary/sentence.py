@@ -50,7 +50,10 @@ def _median(values: np.ndarray) -> float:
 
 
 def busiest_window(by_class: Sequence[np.ndarray]) -> tuple[int, int]:
+    """The first and last step. With no value at all, it is every step."""
     counts = [np.count_nonzero(~np.isnan(values), axis=0) for values in by_class if len(values)]
+    if not counts:
+        return 0, max((values.shape[1] for values in by_class), default=1) - 1
     before = np.concatenate([[0], np.cumsum(np.mean([count / count.sum() for count in counts], axis=0))])
     stops = np.searchsorted(before, before[:-1] + WINDOW_SHARE - 1e-9)
     starts = np.flatnonzero(stops < len(before))
@@ -61,10 +64,12 @@ def busiest_window(by_class: Sequence[np.ndarray]) -> tuple[int, int]:
 def _figure(measured: Sequence[np.ndarray]) -> tuple[Figure, list[float]]:
     """The statistic that tells the classes apart, and its value for each."""
     medians = [_median(values) for values in measured]
-    if len(set(medians)) == len(medians):
+    if 0 in medians and min(values.min() for values in measured) >= 0:
+        figure = Figure(
+            "share above zero", lambda values: np.count_nonzero(values > 0) / len(values), 0, True
+        )
+    elif len(set(medians)) == len(medians):
         return Figure("median", _median, (min(medians) + max(medians)) / 2), medians
-    if medians.count(0) > 1 and min(values.min() for values in measured) >= 0:
-        figure = Figure("above zero", lambda values: np.count_nonzero(values > 0) / len(values), 0, True)
     else:
         figure = Figure("mean", lambda values: float(np.mean(values, dtype=float)))
     return figure, [figure.of(values) for values in measured]
@@ -95,13 +100,20 @@ def _joined(parts: Sequence[str]) -> str:
 
 
 def sentence(
-    in_focus: Sequence[np.ndarray], overall: Sequence[np.ndarray], selected: Sequence[int], words: Words
+    in_focus: Sequence[np.ndarray],
+    window: tuple[int, int],
+    overall: Sequence[np.ndarray],
+    selected: Sequence[int],
+    words: Words,
 ) -> str:
-    """From each class's (instance, step) values in focus, all its measured values, and its size."""
+    """From each class's (instance, step) values in focus, all its measured values, and its size.
+
+    It speaks of the steps from the first to the last of `window`.
+    """
     events = "events in focus" if words.in_focus else "all measured values"
     if not any(len(values) for values in in_focus):
         return f"{words.feature} has no value among the events {'in focus' if words.in_focus else 'chosen'}."
-    first, last = busiest_window(in_focus)
+    first, last = window
     windows = [values[:, first : last + 1] for values in in_focus]
     windows = [values[~np.isnan(values).all(axis=1)] for values in windows]
     shown = [code for code, values in enumerate(windows) if len(values)]
@@ -123,9 +135,11 @@ def sentence(
     else:
         claim = f"was highest for {parts[0]}, then {_joined(parts[1:])}"
 
-    everywhere = _joined(_shown(figure, [figure.of(overall[code]) for code in shown], words.units))
-    what = "share" if figure.is_share else figure.name
-    figures = f"the {what} was" if len(shown) == 1 else f"the {what}s were"
+    # Counts whose medians differ in focus often tie at 0 over all events.
+    figure, levels = _figure([overall[code] for code in shown])
+    everywhere = _joined(_shown(figure, levels, words.units))
+    plural = "shares above zero" if figure.is_share else f"{figure.name}s"
+    figures = f"the {figure.name} was" if len(shown) == 1 else f"the {plural} were"
     return (
         f"Among {events} {words.window(first, last)}, {words.feature} {claim}; "
         f"over all events {figures} {everywhere}."
