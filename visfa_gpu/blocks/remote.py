@@ -84,12 +84,14 @@ def on_cluster(
     # A task's result, since data that is scattered would be lost with its worker.
     job = client.submit(bytes, import_module("cloudpickle").dumps((task, shared)), pure=False)
     ahead = BLOCKS_AHEAD_A_THREAD * max(1, sum(client.nthreads().values()))
+    # Without it, each slice of a Dask array would take the data of all others along.
+    alone = import_module("dask").optimize
     pending: deque[Any] = deque()
     try:
         for start, stop in bounds:
             parts = {name: rows[start:stop] for name, rows in sliced.items()}
             sent = {
-                name: rows if isinstance(rows, np.ndarray) else client.compute(rows)
+                name: rows if isinstance(rows, np.ndarray) else client.compute(alone(rows)[0])
                 for name, rows in parts.items()
             }
             pending.append(client.submit(_work, job, start, stop, sent, pure=False))
