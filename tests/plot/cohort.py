@@ -52,6 +52,8 @@ def build(
     ids = [f"MRN{number}" for number in rng.choice(np.arange(10**6, 10**7), 400, replace=False)]
     attributes = {
         "ward": np.where(np.arange(400) < 3, "isolation", rng.choice(["north", "south"], 400)),
+        "record": 5000 + 7 * np.arange(400),
+        "age": np.linspace(20, 99.8, 400).round(1),
         "person": [f"Person{row // 20 if row < 40 else row}x" for row in range(400)],
     }
     data = vf.from_arrays(

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
@@ -151,6 +152,12 @@ def test_a_sentence_leaves_out_a_class_with_few_values(cohort):
         (lambda: {"instance": np.arange(400) < 200, "ward": "north"}, "{'instance': ..., 'ward': 'north'}"),
         (lambda: {"ward": ["north", "isolation"]}, "{'ward': ...}"),
         (lambda: {"person": ["Person0x", "Person1x"]}, "{'person': ...}"),
+        (lambda: {"record": (5070, 7001)}, "{'record': ...}"),
+        (
+            lambda: {"age": [pd.Interval(80, 99.8)], "record": (5001, None)},
+            "'age': ..., 'record': (5001, None)",
+        ),
+        (lambda: {"age": (40, 60), "ward": "isolation"}, "{'age': (40, 60), 'ward': ...}"),
     ],
 )
 def test_filters_that_name_instances_are_withheld(cohort, where, shown):

@@ -58,7 +58,7 @@ _DRAWING = threading.Lock()
 
 
 def _load_back_ends() -> None:
-    """Figures carry options for both. The user's choice stands; without one, `.opts` goes to what is saved."""
+    """Figures carry options for both. The user's choice stands; by default `.opts` is for saving."""
     chosen = hv.Store.current_backend if hv.Store.renderers else "matplotlib"
     for name in ("bokeh", "mpl"):
         import_module(f"holoviews.plotting.{name}")
