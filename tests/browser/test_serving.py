@@ -79,6 +79,18 @@ def test_a_page_works_under_a_prefix_and_all_that_it_loads_needs_the_token(serve
     no_kernel_is_left(server)
 
 
+def test_nothing_is_drawn_before_the_widgets_have_their_state(server, browser):
+    with watched_page(browser) as page:
+        # Voilà sets this name as it starts to draw.
+        page.add_init_script("""Object.defineProperty(window, "jupyterapp", {
+            set(app) { window.hadState = app.widgetManager.restoredStatus },
+        })""")
+        page.goto(server.url)
+        expect(counter(page, 0)).to_be_visible()
+        assert page.evaluate("hadState") is True
+    no_kernel_is_left(server)
+
+
 def test_a_wrong_token_gets_a_sentence_and_no_kernel(server):
     address = server.url.split("?")[0]
     for url in (address, f"{address}?token=", f"{address}?token=wrong", f"{address}endless"):

@@ -35,7 +35,7 @@ _PACKAGE = Path(__file__).parents[1]
 APPS = _PACKAGE / "apps" if (_PACKAGE / "apps").is_dir() else _PACKAGE.parent / "apps"
 
 _USUAL_PORT = 8866
-_ABANDONED_SECONDS = 120
+_ABANDONED_SECONDS = 300
 
 
 def serve(
@@ -89,6 +89,7 @@ def _voila(root: Path, connections: Path, base_url: str, token: str) -> Any:
     config.VoilaConfiguration.show_tracebacks = True
     config.VoilaConfiguration.extension_allowlist = [
         "anywidget",
+        "visfa-gpu",
         "@jupyter-widgets/jupyterlab-manager",
         "@voila-dashboards/widgets-manager8",
     ]
@@ -97,7 +98,11 @@ def _voila(root: Path, connections: Path, base_url: str, token: str) -> Any:
     config.MappingKernelManager.transport_encryption = "auto"
     # For a tab that went without saying so. A connected one is never culled.
     config.MappingKernelManager.cull_idle_timeout = _ABANDONED_SECONDS
-    config.MappingKernelManager.cull_interval = _ABANDONED_SECONDS // 4
+    config.MappingKernelManager.cull_interval = 30
+    # A busy machine can need more than the usual minute to start several kernels.
+    config.VoilaExecutor.startup_timeout = config.MappingKernelManager.kernel_info_timeout = (
+        _ABANDONED_SECONDS
+    )
     logging.getLogger("tornado").setLevel(logging.ERROR)
     voila = Voila(
         config=config,

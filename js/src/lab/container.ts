@@ -1,6 +1,7 @@
 // JupyterLab loads a prebuilt extension as a Module Federation container: an object with `init` and `get`.
 // This extension shares nothing and bundles no library, so it needs no webpack to make one.
 import { type Host, plugin } from "./plugin";
+import { awaitWidgets } from "./voila";
 
 type Shared = { get(): Promise<() => unknown> };
 type ShareScope = Record<string, Record<string, Shared> | undefined>;
@@ -12,7 +13,7 @@ let scope: ShareScope = {};
 async function plugins(): Promise<object[]> {
   const offered = PACKAGES.flatMap((name) => Object.values(scope[`@jupyterlab/${name}`] ?? {}).slice(0, 1));
   // Voilà loads JupyterLab's extensions too, but has no launcher.
-  if (offered.length < PACKAGES.length) return [];
+  if (offered.length < PACKAGES.length) return [awaitWidgets];
   const modules = await Promise.all(offered.map(async (shared) => (await shared.get())()));
   return [plugin(Object.assign({}, ...modules) as Host)];
 }
