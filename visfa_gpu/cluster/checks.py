@@ -15,7 +15,7 @@ def checked_rows(X: Any) -> Array:
     """A 2-D float32 or float64 array, on the device where it was, with NaN for NULL."""
     if is_host(X):
         try:
-            filled = X.astype(float).filled(np.nan) if isinstance(X, np.ma.MaskedArray) else X
+            filled = np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else X
             floats = [np.float64, np.float32]
             return check_array(filled, dtype=floats, ensure_all_finite=False, input_name="X")
         except ValueError as error:
