@@ -112,6 +112,26 @@ def test_a_column_of_dates_is_no_feature():
         read(table, feature=None, value=None)
 
 
+@pytest.mark.parametrize("copy", [[0, 1, 1], ["home", "morgue", "hospice"], [nan, 1, 1]])
+def test_a_second_outcome_column_is_no_feature(copy):
+    who = np.arange(120) // 2
+    table = pd.DataFrame({"id": who, "date": [0, 1] * 60, "hr": np.arange(120), "sex": who % 2})
+    table = table.assign(result=who % 3 > 0, end=np.array(copy)[who % 3])
+    with pytest.raises(vf.VisfaError, match=r"'end'.*gives the label away"):
+        read(table, feature=None, value=None)
+    assert read(table, feature=None, value=None, attributes="end")["feature"].values.tolist() == ["hr", "sex"]
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_outcomes_as_dates(log, zone):
+    stamps = vf.read_table(log)
+    stamps["date"] = stamps["date"].dt.tz_localize(zone)
+    died = pd.to_datetime([None, "2024-01-15 00:00", "2024-01-14 23:59"]).tz_localize(zone)
+    labels = pd.DataFrame({"id": ["007", "012", "103"], "result": [0, 1, 1], "died": died})
+    data = read(stamps, labels=labels, window="2D", outcome_time="died")
+    assert data["instance"].values.tolist() == ["007", "012"]
+
+
 def test_steps_of_numbers():
     assert counts(timed([-1, 0, 6, 7], step=7)) == [[1, 1, 0], [0, 1, 1]]
     assert timed([-1, 0, 6, 7], step=7)["time"].values.tolist() == [-7, 0, 7]
@@ -275,7 +295,8 @@ def test_a_folder_for_each_instance_and_a_log_in_parts(tmp_path):
 
 
 def test_the_account_tells_of_every_row(tmp_path, capsys):
-    extra = ",2024-01-13,quiz,1,Pass\n007,,quiz,1,Pass\n007,2024-01-13,,1,Pass\n5,2024-01-13,quiz,1,\n007,2024-02-01,quiz,1,\n"
+    extra = ",2024-01-13,quiz,1,Pass\n007,,quiz,1,Pass\n007,2024-01-13,,1,Pass\n"
+    extra += "5,2024-01-13,quiz,1,\n007,2024-02-01,quiz,1,\n"
     assert_is_the_log(read(saved(tmp_path, LOG + extra), window="3D", quiet=False))
     assert capsys.readouterr().out.splitlines() == [
         "Made 3 instances x 3 steps x 3 features.",

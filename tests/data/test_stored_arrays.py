@@ -76,7 +76,7 @@ def test_packed_values_in_a_variable_for_each_feature(tmp_path, own, form):
 
 def test_time_is_never_guessed_from_the_order(own):
     bare = own.drop_vars(["channel", "hour"])
-    with pytest.raises(vf.VisfaError, match="'channel', 'hour' could be time. Pass time="):
+    with pytest.raises(vf.VisfaError, match=r"'channel', 'hour' could be time\. Pass time="):
         vf.read_arrays(bare, label="outcome")
     np.testing.assert_array_equal(vf.read_arrays(bare, label="outcome", time="hour")["value"], VALUE)
 

@@ -163,7 +163,7 @@ def test_other_features_by_label_and_id_in_one_unit():
     for features, message in (
         (["Sodum"], "Did you mean 'Sodium'"),
         (["Heart rate"], "no chartevents"),
-        (["Calcium"], "Choose by id"),
+        (["Hematocrit"], "Choose by id"),
     ):
         with pytest.raises(vf.VisfaError, match=message):
             vf.datasets.mimic(source, features=features)

@@ -47,3 +47,18 @@ def test_a_stay_against_its_record(data):
 def test_impossible_values_are_gaps(data):
     assert data["value"].sel(feature="pH").max() < 8.5 and data["value"].sel(feature="Temp").min() > 10
     assert data["value"].min() >= 0 and data["Height"].max() < 300
+
+
+def test_an_unpacked_set_that_passed_through_windows(tmp_path):
+    (tmp_path / "set-a").mkdir()
+    for record in (1, 2):
+        (tmp_path / "set-a" / f"{record}.txt").write_bytes(
+            b"Time,Parameter,Value\r\n01:30,HR,%d\r\n" % record
+        )
+    (tmp_path / "Outcomes-a.txt").write_text("\ufeffRecordID;In-hospital_death\n2;0\n1;1\n", "utf-8")
+    data = vf.datasets.physionet2012(tmp_path)
+    assert data["value"].sel(feature="HR", time=1).values.tolist() == [1, 2]
+    assert data["label"].values.tolist() == ["Died", "Survived"]
+    (tmp_path / "Outcomes-a.txt").write_text("RecordID,Survival\n1,0\n2,1\n")
+    with pytest.raises(vf.VisfaError, match="In-hospital_death must be"):
+        vf.datasets.physionet2012(tmp_path)

@@ -1,4 +1,5 @@
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,3 +75,11 @@ def test_a_million_instances_take_little_memory():
 def test_refusals(arguments):
     with pytest.raises(vf.VisfaError, match=next(iter(arguments))):
         vf.datasets.synthetic(**arguments)
+
+
+def test_the_example_table_is_the_cohort_that_its_card_names():
+    path = Path(__file__).parents[2] / "datasets" / "ward.csv"
+    names = {"instance": "patient", "time": "hour", "label": "outcome", "attributes": ["age", "ward"]}
+    found, expected = vf.read_events(path, **names, kind="readings"), vf.datasets.synthetic(60, 12, 4)
+    for name in ("value", "feature", "label", "age", "ward"):
+        np.testing.assert_array_equal(found[name], expected[name])

@@ -142,6 +142,8 @@ def read_events(
     account.left_out |= roster.ledger.counts
     span = f"{clock.show(axis.start)} to {clock.show(axis.stop)}"
     _check_remainder(log, account, label_of[kept], label, span)
+    if not log.feature and value is None and features is None:
+        found.check_for_labels(list(values), row_instance, label_of.codes)
     advice = f"Its time runs from {span}. Pass a longer step=, a window=, align='first', or fewer features=."
     binner = Binner(len(kept), axis.steps, found.kinds, advice, found.shares)
     place = np.zeros(len(keys), np.int32)

@@ -19,6 +19,7 @@ from visfa_gpu.errors import VisfaError, listing, unknown
 
 Kind = str | Mapping[str, str] | None
 OTHERS = "*"
+_ROWS_TO_COMPARE, _LEAST_TO_COMPARE = 20_000, 30
 _LARGEST = float(np.finfo(np.float32).max)
 _CHOOSE = (
     "kind='counts' adds up repeats within a step and leaves 0 in a step without rows; "
@@ -95,6 +96,27 @@ class Features:
         for argument, names in (("kind", self._kind), ("text", self._text - set(map(spelled, columns)))):
             for name in set(names) - known:
                 raise VisfaError(f"{argument}=: {unknown('feature', name, self.sources)}")
+
+    def check_for_labels(self, columns: Sequence[str], instance: np.ndarray, label: np.ndarray) -> None:
+        """Refuse a column that is the label under another name. For wide tables read without a list."""
+        rows = np.flatnonzero(self._account.rows.used)
+        rows = rows[:: 1 + len(rows) // _ROWS_TO_COMPARE]
+        who = instance[rows]
+        if (instances := len(np.unique(who))) < _LEAST_TO_COMPARE or len(np.unique(label[who])) < 2:
+            return
+        for name, stream in zip(columns, self.streams, strict=False):
+            value = stream.value[rows] + stream.codes[rows].astype(float)  # Each category has its own code.
+            codes, distinct = pd.factorize(value, use_na_sentinel=False)
+            if (
+                len(distinct) <= instances / 5
+                and len(pd.unique(who * len(distinct) + codes)) == instances
+                and len(pd.unique(label[who].astype(int) * len(distinct) + codes)) == len(distinct)
+            ):
+                raise self._dialect.error(
+                    name,
+                    "it never changes within an instance, and gives the label away. Name it in attributes=, "
+                    "or list the features in value=.",
+                )
 
     def _add(self, sources: list[str], codes: np.ndarray, source: np.ndarray, name: str, values: Any) -> None:
         """`source[codes]` is each row's position in `sources`."""

@@ -14,7 +14,8 @@ import pyarrow.csv
 import xarray as xr
 
 from visfa_gpu.data.binning import Binner
-from visfa_gpu.data.files import File, PathLike, existing, files_in, reading
+from visfa_gpu.data.files import PathLike, existing, files_in, reading
+from visfa_gpu.data.frame import read_table
 from visfa_gpu.data.tensor import from_arrays
 from visfa_gpu.datasets.release import download
 from visfa_gpu.errors import VisfaError, listing
@@ -147,8 +148,7 @@ def _read_set(path: Path, outcomes: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     record = np.repeat(list(bodies), [len(lines) for lines in bodies.values()])
     rows = table.drop_columns("Time").to_pandas().assign(record=record, minute=60 * hour + minute)
 
-    with File(outcomes).open() as stream:
-        listed = pd.read_csv(stream, usecols=["RecordID", "In-hospital_death"])
+    listed = read_table(outcomes).rename(columns=str.lower).reindex(columns=["recordid", "in-hospital_death"])
     stays = listed.set_axis(["record", "died"], axis=1).set_index("record")
     if not stays["died"].isin([0, 1]).all():
         raise VisfaError(f"{outcomes}: In-hospital_death must be 0 or 1 in every row.")
