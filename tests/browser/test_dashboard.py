@@ -18,7 +18,7 @@ from tests.support import browser as support
 from tests.support.dashboard import Dashboard, assert_in_step, assert_patterns_drawn, assert_tidy, number
 from tests.support.studies import copied
 
-CHARTS = ["Projection", "Attributes", "Attribution", "Ranking", "Matrix grid", "Patterns", "Flows"]
+CHARTS = ["Model", "Projection", "Attributes", "Attribution", "Ranking", "Matrix grid", "Patterns", "Flows"]
 
 
 @pytest.fixture(scope="module")
@@ -364,7 +364,7 @@ def test_each_chart_saves_as_svg_and_png(dash, name):
     assert "simulated" in words
     png = Image.open(io.BytesIO(dash.saved(name, "PNG")))
     assert png.size == (2 * int(svg.get("width")), 2 * int(svg.get("height")))
-    above_the_caption = np.asarray(png.convert("RGB"), int)[:-130]
+    above_the_caption = np.asarray(png.convert("RGB"), int)[: -2 * 16 * len(svg.findall("{*}text"))]
     assert (np.ptp(above_the_caption, axis=2) > 40).sum() > 300
 
 

@@ -18,6 +18,7 @@ from tests.support.dashboard import (
     assert_ranking_drawn,
     assert_tidy,
 )
+from visfa_gpu.plot.palette import PURPLE
 
 OPENING = """
 import threading
@@ -140,12 +141,16 @@ def test_python_moves_the_page_and_a_reload_recovers_it(dash, python, five_class
 
 
 def test_it_follows_the_theme_of_jupyterlab(dash):
+    bars = dash["Attributes"].locator(f".bar[fill='{PURPLE}']")
     for theme in ("Dark", "Light"):
         dash.page.evaluate(
             f"jupyterapp.commands.execute('apputils:change-theme', {{theme: 'JupyterLab {theme}'}})"
         )
         expect(dash.root).to_have_attribute("data-theme", theme.lower())
-    expect(dash.page.locator("#jupyterlab-splash")).to_have_count(0)
+        expect(dash.page.locator("#jupyterlab-splash")).to_have_count(0)
+        # On a dark card the purple is lifted.
+        expect(bars.first).to_have_count(int(theme == "Light"))
+        assert len(dash.settle().dots()) > 1000
 
 
 def test_an_error_in_the_kernel_shows_in_place_and_the_page_goes_on(dash, python, five_class_study):

@@ -12,7 +12,12 @@ export function themedRoot(parent: HTMLElement, signal: AbortSignal, onChange: (
   const follow = () => {
     if (root.dataset.theme === theme()) return;
     root.dataset.theme = theme();
-    onChange();
+    // JupyterLab hides everything while it changes theme, and what is hidden has no size to be drawn at.
+    new ResizeObserver((_, observer) => {
+      if (root.clientWidth === 0) return;
+      observer.disconnect();
+      requestAnimationFrame(onChange);
+    }).observe(root);
   };
   root.dataset.theme = theme();
   const observer = new MutationObserver(follow);

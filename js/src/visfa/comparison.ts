@@ -41,9 +41,12 @@ export function comparisonView(dash: Dashboard, parent: Element): void {
       const { side, figures, svg } = sides[index];
       showFigures(figures, model, { largestEffect });
       if (model.chance) add(figures, "span", "vf-badge", "No better than chance");
-      const [list, plot] = [0.4 * side.clientWidth, 0.3 * side.clientWidth];
-      const left = Math.max(list - 100, list / 2);
-      const chart = blank(svg, side.clientWidth, HEIGHT);
+      // In a narrow column the two charts go under the list.
+      const [whole, stacked] = [side.clientWidth, side.clientWidth < 600];
+      const [list, plot] = stacked ? [whole, whole / 2] : [0.4 * whole, 0.3 * whole];
+      const [across, down] = stacked ? [-10, HEIGHT] : [list, 0];
+      const left = Math.min(list - 100, 160);
+      const chart = blank(svg, whole, HEIGHT + down);
       label(chart, `${model.name} · ${model.method}`, 0, 7, { kind: "strong", room: list });
       features.forEach((feature, place) => {
         const [y, width] = [26 + 16 * place, ((list - left - 36) * shares[place]) / largestShare || 0];
@@ -51,9 +54,9 @@ export function comparisonView(dash: Dashboard, parent: Element): void {
         box(chart, left, y - 4, width, 8, { rx: 1.5, class: "neutral" });
         label(chart, percent(shares[place]), left + width + 4, y);
       });
-      overTime(group(chart, list, 0), "Mean weight", meanWeight, runs.map((run) => run.meanWeight), plot);
-      const title = `Median in focus: ${dash.study.featureLabels[open]}`;
-      overTime(group(chart, list + plot, 0), title, median, runs.map((run) => run.median), plot);
+      overTime(group(chart, across, down), "Mean weight", meanWeight, runs.map((run) => run.meanWeight), plot);
+      const title = `${dash.study.featureLabels[open]}: median in focus`;
+      overTime(group(chart, across + plot, down), title, median, runs.map((run) => run.median), plot);
     });
   });
 }

@@ -113,7 +113,7 @@ export function roundTicks(y: Scale, spacing = 30): number[] {
   const [from, to] = y.range();
   const wanted = Math.max(2, Math.abs(to - from) / spacing);
   const ticks = [wanted, wanted + 1, wanted + 3].map((number) => y.ticks(number)).find(({ length }) => length > 1) ?? [];
-  const crowded = ticks.length > 2 && Math.abs(y(ticks[1]) - y(ticks[0])) < 15;
+  const crowded = ticks.length > 1 && Math.abs(y(ticks[1]) - y(ticks[0])) < 13;
   return crowded ? ticks.filter((_, index) => index % 2 === 0) : ticks;
 }
 

@@ -1,6 +1,6 @@
 import { max } from "d3";
 import { add, button, labelled, setOptions } from "../shared/dom";
-import { Region } from "../shared/region";
+import type { Region } from "../shared/region";
 import type { Dashboard } from "./dashboard";
 import { blank, box, capital, count, label, newSvg, percent } from "./draw";
 import type { Model, Selection } from "./types";
@@ -66,7 +66,9 @@ export function showFigures(parent: HTMLElement, model: Model, { largestEffect, 
 
 export function modelView(dash: Dashboard, parent: Element): Region {
   const { link } = dash;
-  const region = new Region(parent, "Model");
+  const region = dash.chartRegion(parent, "Model", "");
+  // The save menu stands after the figures, where its chart is.
+  region.element.append(region.header.lastElementChild!);
   region.element.classList.add("vf-model");
   const heading = add(region.tools, "div", "vf-heading");
   const title = add(heading, "h2");

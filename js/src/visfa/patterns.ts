@@ -48,9 +48,10 @@ export function patternsView(dash: Dashboard, parent: Element): void {
     ],
     (stage) => link.send("stage", { stage }),
   );
-  const enlarge = button(region.tools, "Enlarge", () => {
-    enlarge.setAttribute("aria-pressed", String(parent.classList.toggle("vf-enlarged")));
-  }, "Give the patterns the whole width and height");
+  const setEnlarged = (wanted?: boolean) => enlarge.setAttribute("aria-pressed", String(parent.classList.toggle("vf-enlarged", wanted)));
+  const enlarge = button(region.tools, "Enlarge", () => setEnlarged(), "Give the patterns the room of the other views");
+  // A cluster's members show in a view that the enlarged patterns cover.
+  region.body.addEventListener("click", ({ target }) => (target as Element).closest(".size") && setEnlarged(false));
   enlarge.classList.add("vf-enlarge");
   region.body.classList.add("vf-column");
   const sentences = add(region.body, "div", "vf-sentences");

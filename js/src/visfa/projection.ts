@@ -38,7 +38,7 @@ export function projectionView(dash: Dashboard, parent: Element): void {
   };
 
   const paint = () => {
-    if (!picture) return;
+    if (!picture || !size()[0]) return;
     const context = sharpContext(canvas, ...size());
     const { toScreen } = mapping(picture.extent);
     const [x0, x1, y0, y1] = picture.covers;
