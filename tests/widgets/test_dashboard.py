@@ -28,6 +28,7 @@ def run(tmp_path_factory):
         "site": ["north", "south", ""] * 30,
         "age": np.where(np.arange(90) % 9, rng.uniform(20, 90, 90), np.nan),
         "seen": pd.date_range("2020-01-01", periods=90).values,
+        "dose": np.float32([0.1, 2, 0.25] * 30),
         "smoker": np.arange(90) % 4 == 0,
     }
     path = tmp_path_factory.mktemp("study") / "study.zarr"
@@ -66,7 +67,7 @@ def test_percentile_bars_toggle_like_a_set(run, clicks):
     } == chosen
 
 
-@pytest.mark.parametrize("name", ["site", "age", "seen", "smoker"])
+@pytest.mark.parametrize("name", ["site", "age", "seen", "dose", "smoker"])
 def test_each_bar_selects_what_it_counts_and_its_code_does_too(run, name):
     opening = Scene.opening(run.focus()).but(stage="focus")
     for bar, count in enumerate(opening.focus.attributes()[name].sum(axis=1)):
@@ -77,6 +78,14 @@ def test_each_bar_selects_what_it_counts_and_its_code_does_too(run, name):
     names = {}
     exec(scene.code(), names)
     np.testing.assert_array_equal(names["focus"].selected, scene.focus.selected)
+
+
+def test_bars_are_named_as_people_write_their_values(explorer):
+    explorer.wait()
+    bars = {table["name"]: table["bars"] for table in explorer.latest("attributes")["attributes"]}
+    assert bars["dose"] == ["0.1", "0.25", "2"]
+    assert bars["smoker"] == ["no", "yes"]
+    assert (bars["age"][0], bars["age"][-1]) == ("20 to <30", "(missing)")
 
 
 def test_instances_chosen_in_python_combine_with_bars(explorer, run):

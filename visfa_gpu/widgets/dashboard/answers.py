@@ -201,10 +201,10 @@ def _member(scene: Scene, id: Any) -> Payload:
     facts = one.attrs
     padding = (0, 0), (0, scene.data.sizes["time"] - one.sizes["time"])
     # An attribution by event is the same for every feature.
-    pushes = one["attribution"].broadcast_like(one["value"]).transpose("time", "feature")
+    by_value = one["attribution"].broadcast_like(one["value"]).transpose("time", "feature")
     values, pushes = (
         np.pad(array.values.T.astype(np.float32), padding, constant_values=np.nan)
-        for array in (one["value"], pushes)
+        for array in (one["value"], by_value)
     )
     detail = f"predicted {facts['prediction']} ({facts['probability']:.0%})" if "prediction" in facts else ""
     return {"id": str(id), "detail": detail, "values": values, "attribution": pushes}

@@ -48,9 +48,11 @@ def picture(scene: Scene, viewport: Viewport | None) -> dict[str, Any]:
     layout, extent = layout_name(scene, final), _extent(points)
     if viewport is None or viewport.layout != layout:
         x0, x1, y0, y1 = extent
-        size = (max(1, round(FIRST_PIXELS * span / max(x1 - x0, y1 - y0))) for span in (x1 - x0, y1 - y0))
+        width, height = (
+            max(1, round(FIRST_PIXELS * span / max(x1 - x0, y1 - y0))) for span in (x1 - x0, y1 - y0)
+        )
         colours = tuple(class_colours(len(run.study.cohort.classes)))
-        viewport = Viewport(layout, extent, next(size), next(size), colours)
+        viewport = Viewport(layout, extent, width, height, colours)
     from visfa_gpu.plot.shade import shade
 
     covers, size = viewport.covers, (viewport.width, viewport.height)

@@ -1,6 +1,5 @@
 """The page's words for times, attributes' values and filters."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,11 @@ def value_text(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
-    return np.format_float_positional(value, trim="-") if isinstance(value, Real) else str(value)  # type: ignore[call-overload]
+    if isinstance(value, float | np.floating):
+        # A float32's 0.1 arrives as 0.10000000149.
+        narrow = np.float32(value)
+        return np.format_float_positional(narrow if float(narrow) == value else value, trim="-")
+    return str(value)
 
 
 def attribute_title(scene: Scene, name: str) -> str:
