@@ -46,6 +46,7 @@ SAME = {
     "CRLF": LOG.replace("\n", "\r\n"),
     "CR": LOG.replace("\n", "\r"),
     "sep line": "sep=;\n" + SEMICOLONS,
+    "dashes under the header": LOG.replace("result\n", "result\n-,-,,-,\n"),
     "title": "Clicks, spring term\nExported 2024-02-01\n\n" + LOG,
     "padded title": "Clicks,,,,\n,,,,\n" + LOG,
     "empty rows": LOG.replace("Pass\n", "Pass\n\n,,,,\n"),

@@ -57,6 +57,7 @@ def test_kinds(log):
         ({"time": "dat"}, "time=: Unknown column 'dat'. Did you mean 'date'"),
         ({"step": 7}, "step must be a duration"),
         ({"step": "-1D"}, "above 0"),
+        ({"align": None}, "align must be"),
         ({"step": "NaT"}, "step must be"),
         ({"step": "1M", "align": "first"}, "Months differ"),
         ({"window": 30}, "window must be a duration"),
@@ -334,6 +335,8 @@ def test_limits():
     log = pd.DataFrame({"id": many, "date": many, "action": many % 100, "amount": 1, "result": many % 2})
     with pytest.raises(vf.VisfaError, match=r"limit is 50,000,000,000 cells.*step="):
         read(log)
+    with pytest.raises(vf.VisfaError, match="too large for so short a step"):
+        read(log.assign(date=1e300))
     with pytest.raises(vf.VisfaError, match="limit is 100,000 steps"):
         read(log, window=10**15)
     with pytest.raises(vf.VisfaError, match=r"limit is 20,000.*features="):

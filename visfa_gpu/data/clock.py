@@ -125,6 +125,8 @@ class Clock:
         )
         if first > last:
             first = last = 0.0
+        if window is None and max(-first, last) > self.step * 2**52:
+            raise self._dialect.error(self._column, "its times are too large for so short a step=.")
         start = float(first) if from_the_first_time else self._floor(float(first))
         if window is None:
             start = min(start, 0) if self._relative else start

@@ -88,6 +88,8 @@ def read_events(
     key, attributes, text = as_list(instance), as_list(attributes), as_list(text)
     if not key or len(second_key := as_list(labels_instance) or key) != len(key):
         raise VisfaError("instance= must name a column or more, and labels_instance= as many.")
+    if not align:
+        raise VisfaError(f"align must be 'calendar', 'first' or a column's name; got {align!r}.")
     start = None if align in ("calendar", "first") else align
     single = {"align": start, "outcome_time": outcome_time, "length": length}
     facts = [*(item for item in single.items() if item[1]), *(("attributes", name) for name in attributes)]

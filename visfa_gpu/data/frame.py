@@ -64,13 +64,13 @@ def _roles(table: Table, worded: set[str]) -> dict[str, Role]:
 
 
 def rows_of_data(columns: dict[str, Any]) -> np.ndarray:
-    """All rows but empty ones, repeats of the header, and a closing row of totals."""
+    """All rows but empty ones or dashes, repeats of the header, and a closing row of totals."""
     coded = {name: column for name, column in columns.items() if isinstance(column, Coded)}
     blank = np.ones(len(next(iter(columns.values()))), bool)
     for column in columns.values():
         if blank.any():
             blank &= (
-                cells.matches(column.texts, "^$")[column.codes]
+                cells.matches(column.texts, "^[-–—]*$")[column.codes]
                 if isinstance(column, Coded)
                 else np.isnan(column)
             )
