@@ -37,6 +37,12 @@ def test_setosa_is_a_component_of_its_own(algorithm, prepare):
         assert np.array_equal(piece == piece[0], species == 0), seed
 
 
+def test_stray_rows_do_not_tie_two_rings_together(algorithm):
+    X, ring = concentric_rings(0, 6000)
+    strays = [[0.72, 0], [0, -0.78]]
+    assert adjusted_rand_score(ring, pieces(np.vstack([X, strays]), algorithm, 0)[:-2]) == 1
+
+
 def test_copies_of_rows_do_not_break_a_blob_apart(algorithm):
     assert pieces(np.repeat(blob(0, 150)[0], 15, axis=0), algorithm, 0).max() == 0
 

@@ -12,6 +12,8 @@ from sklearn.preprocessing import scale
 
 from tests.support.needs import real_data
 from visfa_gpu import VisfaError, VisualGNG
+from visfa_gpu.cli import main, voila
+from visfa_gpu.widgets.gng import app
 
 IRIS = load_iris(as_frame=True).data.set_axis(["a", "b", "c", "d"], axis=1)
 SPECIES = pd.Series(np.repeat(["setosa", "versicolor", "virginica"], 50), name="species")
@@ -117,13 +119,40 @@ def test_columns_and_scale():
 
 
 @pytest.mark.parametrize(
-    "label", ["species", 4, -1, SPECIES.sample(frac=1, random_state=0), list(SPECIES)], ids=type
+    "label", ["species", "SPECIES ", 4, -1, SPECIES.sample(frac=1, random_state=0), list(SPECIES)], ids=type
 )
 def test_the_label_colours_units_and_takes_no_part_in_the_growth(label):
     gng = VisualGNG(IRIS.join(SPECIES) if np.isscalar(label) else IRIS, label=label).fit()
     assert np.array_equal(grown_over(gng), grown_over(VisualGNG(IRIS)))
     majority = pd.crosstab(gng.predictions()["unit"], SPECIES).idxmax(axis=1)
     assert gng.units()["label"].tolist() == majority.tolist()
+
+
+def test_rows_with_no_value_are_pointed_out():
+    table = IRIS.assign(site=["north", "south", None] * 50).reindex(range(153))
+    assert VisualGNG(table).latest("table")["remarks"][0].startswith("3 of the rows have no value")
+
+
+def test_the_command_refuses_a_bad_table_before_it_serves(tmp_path, monkeypatch, capsys):
+    path = tmp_path / "table.csv"
+    path.write_text("a,b\n1,2\n3,broken\n5,6\n7,1\n")
+    served = {}
+    monkeypatch.setattr(voila, "serve", lambda name, environment, *_: served.update(environment))
+    for options, status, message in [
+        ([], 2, "--missing 'broken'"),
+        (["--missing", "broken", "--max-units", "1"], 2, "2 or more"),
+        (["--missing", "broken", "--columns", "b"], 0, ""),
+    ]:
+        monkeypatch.setattr("sys.argv", ["visfa", "gng", str(path), *options])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert stop.value.code == status and message in capsys.readouterr().err
+        assert bool(served) == (status == 0)
+    monkeypatch.setenv("VISFA_GNG", served["VISFA_GNG"])
+    assert app.page().notes.tolist() == [
+        "left out: not chosen",
+        "standardised; 1 missing filled with the mean",
+    ]
 
 
 def test_a_label_of_many_numbers_is_cut_into_bands():
@@ -217,7 +246,7 @@ def test_all_of_arcene():
         (IRIS * 1e40, {"scale": "none"}, "'a' is too large"),
         (IRIS - 1, {"scale": "log"}, "'d' has values below 0"),
         (IRIS, {"scale": "robust"}, "Unknown scale"),
-        (IRIS, {"label": "A"}, "Did you mean 'a'"),
+        (IRIS, {"label": "aa"}, "Did you mean 'a'"),
         (IRIS, {"label": [1, 2]}, "150 rows"),
         (IRIS, {"label": SPECIES.add_prefix("row")}, "nothing in common"),
         (IRIS, {"columns": ["a", "z"]}, "Unknown column 'z'"),

@@ -9,7 +9,7 @@ from visfa_gpu.gng import batch, online
 from visfa_gpu.gng.nearest import tally
 from visfa_gpu.gng.network import Network, Settings
 from visfa_gpu.gng.rows import Census, Rows
-from visfa_gpu.gng.topology import neighbour_edges
+from visfa_gpu.gng.topology import neighbour_edges, supported_edges
 
 # With more units than this allows, a network describes single rows, not the table.
 LEAST_ROWS_PER_UNIT = 3
@@ -128,12 +128,13 @@ class Growth:
             network.keep(census.counts > 0)
             census = self.census()
 
-        network.edges = census.pairs
         if len(network) > 1 and self.rows.count < WELL_SAMPLED * len(network):
             pool = to_host(self.rows.pool)
             units = census.units
             if self.rows.pooled < self.rows.count:
                 units = tally(self.rows.pool, network.prototypes, network.frame).winners[0]
             network.edges = neighbour_edges(pool, units, network.prototypes, network.frame)
+        else:
+            network.edges = supported_edges(census.pairs, census.support, census.counts)
         network.ages = np.zeros(len(network.edges), np.intp)
         return census

@@ -70,9 +70,14 @@ class Tally:
         return self.counts * np.einsum("uf,uf->u", offsets, offsets) / frame.length**2
 
 
+def pair_keys(a: np.ndarray, b: np.ndarray, units: int) -> np.ndarray:
+    """One number for each pair of units, whichever comes first."""
+    return np.minimum(a, b) * units + np.maximum(a, b)
+
+
 def distinct_edges(a: np.ndarray, b: np.ndarray, units: int) -> np.ndarray:
     """Each pair of different units once, the lower first, in order."""
-    keys = np.minimum(a, b) * units + np.maximum(a, b)
+    keys = pair_keys(a, b, units)
     if units * units <= 32 * len(keys):
         seen = np.zeros(units * units, bool)
         seen[keys] = True

@@ -9,7 +9,7 @@ import numpy as np
 
 from visfa_gpu.blocks import Block, Derived, Source, block_rows, map_blocks, read_rows, take_rows
 from visfa_gpu.device import Array, Device, cuda, is_host, namespace
-from visfa_gpu.gng.nearest import Frame, Tally, distinct_edges, tally
+from visfa_gpu.gng.nearest import Frame, Tally, pair_keys, tally
 
 # Of a table that is not in memory, signals come from a uniform sample of this size.
 POOL_BYTES = 64 * 2**20
@@ -50,6 +50,7 @@ class Census:
     errors: np.ndarray  # Of each unit, in the frame
     offsets: np.ndarray  # From each prototype to the mean of its rows
     pairs: np.ndarray  # Edges between the two winners of any row
+    support: np.ndarray  # How many rows have each pair
 
 
 class Rows:
@@ -79,13 +80,20 @@ class Rows:
         """One pass over every row."""
         size = len(prototypes)
         units, counts, errors = np.empty(self.count, np.intp), np.zeros(size, np.intp), np.zeros(size)
-        pulls, pairs, at = np.zeros(prototypes.shape), np.empty((0, 2), np.intp), 0
+        pulls, at = np.zeros(prototypes.shape), 0
+        keys, support = np.empty(0, np.intp), np.empty(0)
         found: Tally
         for found in over_blocks(partial(tally, prototypes=prototypes, frame=frame), self.source):
             units[at : at + found.winners.shape[1]] = found.winners[0]
-            pairs = found.pairs() if at == 0 else distinct_edges(*np.vstack([pairs, found.pairs()]).T, size)
+            fresh, rows = np.unique(pair_keys(*found.winners, size), return_counts=True)
+            keys, places = np.unique(np.concatenate([keys, fresh]), return_inverse=True)
+            support = np.bincount(places, np.concatenate([support, rows]))
             at += found.winners.shape[1]
             counts += found.counts
             errors += found.errors
             pulls += found.offsets(prototypes, frame) * found.counts[:, None]
-        return Census(units, counts, errors, pulls / np.maximum(counts, 1)[:, None], pairs)
+        pairs = np.stack(np.divmod(keys, size), axis=1)
+        apart = pairs[:, 0] != pairs[:, 1]
+        return Census(
+            units, counts, errors, pulls / np.maximum(counts, 1)[:, None], pairs[apart], support[apart]
+        )

@@ -1,10 +1,14 @@
-"""Edges for a network with few rows to a unit, where pairs of winners would leave it in pieces."""
+"""The edges of a finished network.
+
+With many rows to a unit they are the rows' pairs of winners. With few, those would leave the graph in pieces,
+so they come from the rows' nearest neighbours.
+"""
 
 import numpy as np
 
 from visfa_gpu.device import in_parallel
 from visfa_gpu.device.jit import cpu_kernel
-from visfa_gpu.gng.nearest import Frame, distinct_edges, squared_distances
+from visfa_gpu.gng.nearest import Frame, distinct_edges, pair_keys, squared_distances
 from visfa_gpu.gng.network import components
 
 # Two rows that are each among the other's this many nearest join their units.
@@ -15,6 +19,28 @@ NEIGHBOURS, MOST_NEIGHBOURS, ROWS_PER_NEIGHBOUR = 10, 20, 12
 WITNESSES = 3
 # A row's neighbours are looked for in this many units around its own, so the cost is linear in the rows.
 UNITS_SEARCHED = 24
+# Pairs of winners join two pieces if they are this share of a typical unit's rows, or of a piece's own.
+SHARE_OF_UNIT, SHARE_OF_PIECE = 0.1, 0.02
+
+
+def supported_edges(pairs: np.ndarray, support: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The pairs of winners, but for those by which a few stray rows would tie two groups together."""
+    enough = max(WITNESSES, SHARE_OF_UNIT * counts.mean())
+    joined = support >= enough
+    while True:
+        piece = components(pairs[joined], counts)
+        joined = piece[pairs[:, 0]] == piece[pairs[:, 1]]
+        ends = piece[pairs[~joined]]
+        places = np.unique(pair_keys(*ends.T, len(counts)), return_inverse=True)[1]
+        across = np.bincount(places, support[~joined])[places]
+        joining = across >= enough
+        if not joining.any():  # A small piece goes with the one that most of its rows reach.
+            best = SHARE_OF_PIECE * np.bincount(piece, counts)
+            np.maximum.at(best, ends, across[:, None])
+            joining = (across[:, None] == best[ends]).any(axis=1)
+        if not joining.any():
+            return pairs[joined]
+        joined[~joined] = joining
 
 
 @cpu_kernel

@@ -34,8 +34,9 @@ class Column:
 
 
 def find(names: pd.Index, wanted: Hashable) -> int:
-    """The position of a column, given by its name, by that name as text, or by its position."""
-    for matches in ([name == wanted for name in names], [str(name) == str(wanted) for name in names]):
+    """The position of a column, given by its name, in any letter case, or by its position."""
+    for spelled in (lambda name: name, str, cells.fold):
+        matches = [spelled(name) == spelled(wanted) for name in names]
         if sum(matches) > 1:
             raise VisfaError(f"Several columns are named {str(wanted)!r}. Rename all but one.")
         if any(matches):

@@ -70,6 +70,7 @@ class Prepared:
         self.notes = [LEFT_OUT.get(column.kind, "left out: not chosen") for column in found]
         self.chosen = self._choose(found)
         self.used = np.zeros(len(found), bool)
+        self._blank = np.ones(len(frame), bool)
         self._build(found)
 
     def _choose(self, found: list[Column]) -> np.ndarray:
@@ -153,6 +154,8 @@ class Prepared:
                 f"No column can be used{': ' * bool(told)}{'; '.join(told)}. "
                 "At least one must hold numbers or categories that vary."
             )
+        if blank := np.count_nonzero(self._blank):
+            self.remarks.append(f"{blank:,} of the rows have no value at all, and count as average rows.")
         _, values, *ways_back = zip(*parts, strict=True)
         self.matrix = np.empty((len(self.frame), len(self.names)), np.float32)
         np.concatenate(values, axis=1, out=self.matrix)
@@ -174,6 +177,7 @@ class Prepared:
         self.used[positions] = varies
         names = [self.column_names[position] for position in np.array(positions)[varies]]
         numbers, logged = numbers[:, varies], self._counts[positions][varies]
+        self._blank &= np.isnan(numbers).all(axis=1)
         numbers[:, logged] = np.log2(numbers[:, logged] * factors[:, None] + self._floor)
         # In units of each column's size, so that no sum overflows.
         size = np.fmax.reduce(np.abs(numbers), axis=0)
@@ -206,6 +210,7 @@ class Prepared:
         shares = np.bincount(codes[codes >= 0]) / (len(codes) - gaps)
         flags -= shares.astype(np.float32)
         flags[codes < 0] = 0
+        self._blank &= codes < 0
         names = [f"{self.column_names[position]} = {category}" for category in categories]
         return Features(names, flags, shares, np.ones(len(names)), np.zeros(len(names), bool))
 
