@@ -11,9 +11,10 @@ const PACKAGES = ["filebrowser", "launcher", "notebook", "ui-components"];
 let scope: ShareScope = {};
 
 async function plugins(): Promise<object[]> {
-  const offered = PACKAGES.flatMap((name) => Object.values(scope[`@jupyterlab/${name}`] ?? {}).slice(0, 1));
   // Voilà loads JupyterLab's extensions too, but has no launcher.
-  if (offered.length < PACKAGES.length) return [awaitWidgets];
+  if (document.body.dataset.voila) return [awaitWidgets];
+  const offered = PACKAGES.flatMap((name) => Object.values(scope[`@jupyterlab/${name}`] ?? {}).slice(0, 1));
+  if (offered.length < PACKAGES.length) return [];
   const modules = await Promise.all(offered.map(async (shared) => (await shared.get())()));
   return [plugin(Object.assign({}, ...modules) as Host)];
 }
