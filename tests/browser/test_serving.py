@@ -140,7 +140,9 @@ def test_ctrl_c_ends_the_kernels_and_leaves_nothing(apps, browser, tmp_path, mon
         page.goto(server.url)
         expect(counter(page, 0)).to_be_visible()
         (kernel,) = server.kernels
-        assert list(tmp_path.glob("visfa-*"))
+        # Unencrypted, a kernel's messages could be read by other users of the machine.
+        (connection,) = tmp_path.glob("visfa-*/kernel-*.json")
+        assert "curve_secretkey" in connection.read_text()
         assert server.interrupt() == 0
         assert not kernel.is_running()
         assert server.output.splitlines()[1:] == ["Press Ctrl-C to stop."]
