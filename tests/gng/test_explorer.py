@@ -59,6 +59,11 @@ def test_predictions_give_every_row_its_nearest_unit_under_the_tables_index(gng)
     assert np.array_equal(gng.model.predict(scale(rows)), nearest)
 
 
+def test_the_error_curve_is_the_typical_distance_to_a_unit(gng):
+    shown, (seen, squares) = gng.latest("progress"), gng.model.error_curve_.T
+    assert np.array_equal(shown["seen"], seen) and np.allclose(shown["error"], np.sqrt(squares))
+
+
 def test_a_step_then_a_reset():
     gng = VisualGNG(IRIS)
     assert gng.status == "ready"

@@ -64,4 +64,4 @@ def test_a_tie_goes_to_the_lower_unit_and_a_lone_unit_is_its_own_runner_up(devic
 def test_distinct_edges(units):
     a, b = np.random.default_rng(0).integers(0, units, (2, 300))
     expected = sorted({(min(pair), max(pair)) for pair in zip(a, b, strict=True) if pair[0] != pair[1]})
-    assert list(map(tuple, distinct_edges(a, b, units))) == expected
+    assert list(map(tuple, distinct_edges(np.stack([a, b]), units))) == expected

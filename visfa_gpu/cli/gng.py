@@ -42,7 +42,8 @@ def gng(
     from visfa_gpu.cli import voila
     from visfa_gpu.widgets.gng import VisualGNG
 
-    arguments = reading.table_arguments(context) | {"label": label, "columns": reading.names(columns)}
+    arguments = reading.table_arguments(context)
+    arguments |= {"label": label, "columns": reading.names(columns)}
     arguments |= {"transpose": transpose, "scale": scale, "max_units": max_units}
     try:  # A bad table is refused here, not in the browser.
         VisualGNG(table, **arguments).close()

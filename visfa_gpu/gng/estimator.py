@@ -183,7 +183,7 @@ class GNG(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._publish(network, np.ceil(network.wins).astype(np.intp))
         self.algorithm_, self.device_, self.error_curve_ = algorithm, device, np.array(curve)
         for stale in ("labels_", "quantization_error_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         return self
 
     def _by_blocks(self, function: Any, X: Any) -> Array:
@@ -268,7 +268,7 @@ class GNG(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Read a model that `save` wrote. It runs on whichever device this machine has."""
         network, arguments, learned = storage.read(path)
         model = cls(**{**arguments, "device": "auto"})
-        vars(model).update(learned)
+        model.__dict__.update(learned)
         model._publish(network, learned["counts_"])
         return model
 

@@ -55,7 +55,7 @@ class Tally:
 
     def pairs(self) -> np.ndarray:
         """The distinct pairs of winners, as edges."""
-        return distinct_edges(self.winners[0], self.winners[1], len(self.sums))
+        return distinct_edges(self.winners, len(self.sums))
 
     def offsets(self, prototypes: np.ndarray, frame: Frame) -> np.ndarray:
         """From each prototype to the mean of its signals, in the data's units; 0 where it has none."""
@@ -70,14 +70,15 @@ class Tally:
         return self.counts * np.einsum("uf,uf->u", offsets, offsets) / frame.length**2
 
 
-def pair_keys(a: np.ndarray, b: np.ndarray, units: int) -> np.ndarray:
-    """One number for each pair of units, whichever comes first."""
+def pair_keys(ends: np.ndarray, units: int) -> np.ndarray:
+    """One number for each column of `ends`, whichever of its two units comes first."""
+    a, b = ends
     return np.minimum(a, b) * units + np.maximum(a, b)
 
 
-def distinct_edges(a: np.ndarray, b: np.ndarray, units: int) -> np.ndarray:
+def distinct_edges(ends: np.ndarray, units: int) -> np.ndarray:
     """Each pair of different units once, the lower first, in order."""
-    keys = pair_keys(a, b, units)
+    keys = pair_keys(ends, units)
     if units * units <= 32 * len(keys):
         seen = np.zeros(units * units, bool)
         seen[keys] = True

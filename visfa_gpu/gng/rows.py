@@ -81,11 +81,11 @@ class Rows:
         size = len(prototypes)
         units, counts, errors = np.empty(self.count, np.intp), np.zeros(size, np.intp), np.zeros(size)
         pulls, at = np.zeros(prototypes.shape), 0
-        keys, support = np.empty(0, np.intp), np.empty(0)
+        keys, support = np.empty((2, 0), np.intp)
         found: Tally
         for found in over_blocks(partial(tally, prototypes=prototypes, frame=frame), self.source):
             units[at : at + found.winners.shape[1]] = found.winners[0]
-            fresh, rows = np.unique(pair_keys(*found.winners, size), return_counts=True)
+            fresh, rows = np.unique(pair_keys(found.winners, size), return_counts=True)
             keys, places = np.unique(np.concatenate([keys, fresh]), return_inverse=True)
             support = np.bincount(places, np.concatenate([support, rows]))
             at += found.winners.shape[1]

@@ -4,6 +4,8 @@ With many rows to a unit they are the rows' pairs of winners. With few, those wo
 so they come from the rows' nearest neighbours.
 """
 
+from typing import Any
+
 import numpy as np
 
 from visfa_gpu.device import in_parallel
@@ -31,7 +33,7 @@ def supported_edges(pairs: np.ndarray, support: np.ndarray, counts: np.ndarray) 
         piece = components(pairs[joined], counts)
         joined = piece[pairs[:, 0]] == piece[pairs[:, 1]]
         ends = piece[pairs[~joined]]
-        places = np.unique(pair_keys(*ends.T, len(counts)), return_inverse=True)[1]
+        places = np.unique(pair_keys(ends.T, len(counts)), return_inverse=True)[1]
         across = np.bincount(places, support[~joined])[places]
         joining = across >= enough
         if not joining.any():  # A small piece goes with the one that most of its rows reach.
@@ -101,16 +103,16 @@ def neighbour_edges(rows: np.ndarray, units: np.ndarray, prototypes: np.ndarray,
     in_parallel(lambda *share: _nearest_rows(framed, bounds, searched, neighbours, *share), size, least)
 
     counts = np.diff(bounds)
-    edges = distinct_edges(*units[_mutual(neighbours[:, :CLOSE])], size)
+    edges = distinct_edges(units[_mutual(neighbours[:, :CLOSE])], size)
     bridges = _bridges(components(edges, counts), units, _mutual(neighbours))
-    edges = distinct_edges(*np.vstack([edges, bridges]).T, size)
+    edges = distinct_edges(np.vstack([edges, bridges]).T, size)
     while True:
         group = components(edges, counts)
         small = np.flatnonzero(np.bincount(group, counts) <= NEIGHBOURS)
         if group.max() == 0 or len(small) == 0:
             return edges
         joins = [_way_out(group == piece, framed, units, neighbours, centres) for piece in small]
-        edges = distinct_edges(*np.vstack([edges, joins]).T, size)
+        edges = distinct_edges(np.vstack([edges, joins]).T, size)
 
 
 def _mutual(neighbours: np.ndarray) -> np.ndarray:
@@ -133,7 +135,7 @@ def _bridges(group: np.ndarray, units: np.ndarray, pairs: np.ndarray) -> np.ndar
 
 def _way_out(
     inside: np.ndarray, rows: np.ndarray, units: np.ndarray, neighbours: np.ndarray, centres: np.ndarray
-) -> tuple[int, int]:
+) -> tuple[Any, Any]:
     """The units of the nearest two rows of which one is inside a piece and one outside."""
     own = np.flatnonzero(inside[units])
     outer = np.unique(neighbours[own])

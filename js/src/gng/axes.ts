@@ -29,7 +29,7 @@ export function placeAxes(store: Store, width: number, height: number): Axis[] {
 /** A name on one line or two, cut short where it does not fit. */
 function wrapped(name: string, letters: number): string[] {
   if (name.length <= letters) return [name];
-  const space = Math.max(...[..." _."].map((mark) => name.lastIndexOf(mark, letters - 1)));
+  const space = Math.max(...[..." _."].map((mark) => name.lastIndexOf(mark, letters)));
   const cut = space > 1 ? space + 1 : letters;
   const rest = name.slice(cut);
   return [name.slice(0, cut).trim(), rest.length > letters ? `…${rest.slice(1 - letters)}` : rest];

@@ -17,13 +17,13 @@ export class Discs {
     return this.colours.get(colour)!;
   }
 
-  /** In CSS pixels. A wide rim stands clear of the fill, so that it shows on a fill of its own colour. */
+  /** In CSS pixels. A large disc's rim stands clear of the fill, so that it shows on a fill of its own colour. */
   add(x: number, y: number, radius: number, rim: number, fill: string, outline: string, opacity: number): void {
     const { data, width, height } = this.image;
     const [inner, outer, ratio] = [this.parsed(fill), this.parsed(outline), devicePixelRatio];
     const [cx, cy, edge] = [x * ratio - 0.5, y * ratio - 0.5, radius * ratio + 0.5];
     const rimStart = edge - rim * ratio;
-    const fillEnd = rimStart - (rim >= 2 ? 0.9 * ratio : 0);
+    const fillEnd = rimStart - (radius >= 8 ? 0.9 * ratio : 0);
     const [left, right] = [Math.max(0, Math.ceil(cx - edge)), Math.min(width - 1, cx + edge)];
     for (let row = Math.max(0, Math.ceil(cy - edge)); row <= Math.min(height - 1, cy + edge); row++) {
       for (let column = left; column <= right; column++) {

@@ -75,7 +75,7 @@ export class Picture {
     const rim = Math.min(3, Math.max(1, 2.4 * this.view.k));
     const paint = (unit: number) => {
       const greyed = store.greyed[unit] && !selected.has(unit);
-      const opacity = greyed ? 0.22 : selected.size && !selected.has(unit) ? 0.3 : 1;
+      const opacity = greyed ? 0.35 : selected.size && !selected.has(unit) ? 0.3 : 1;
       const [x, y, radius] = this.place(unit);
       discs.add(x, y, radius, rim, greyed ? NO_GROUP : store.fillOf(unit), greyed ? NO_GROUP : store.strokeOf(unit), opacity);
     };

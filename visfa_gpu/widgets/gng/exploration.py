@@ -94,12 +94,12 @@ class Exploration:
     def _summary(self, units: np.ndarray, rows: np.ndarray | None) -> Counted:
         size, classes = len(self.prototypes), self.table.classes
         counts = np.bincount(units, minlength=size)
-        major = (
+        major, purity = (
             classes.majority(units, size, slice(None) if rows is None else rows) if classes else (None, None)
         )
         if rows is None:
-            return Counted(counts, *major, units, clusters.outlying(self.prototypes, counts))
-        return Counted(counts * (len(self._order) / len(rows)), *major, None, np.zeros(size, bool))
+            return Counted(counts, major, purity, units, clusters.outlying(self.prototypes, counts))
+        return Counted(counts * (len(self._order) / len(rows)), major, purity, None, np.zeros(size, bool))
 
     def _count(self, census: Any) -> None:
         self.model.adopt(self.growth, census)

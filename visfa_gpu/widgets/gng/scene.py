@@ -14,7 +14,8 @@ from visfa_gpu.widgets.gng.table import Prepared
 AXES, MOST_AXES = 12, 40
 # More edges than this can be neither read nor drawn in a frame.
 MOST_EDGES_DRAWN = 4_000
-CURVE_POINTS = 400
+# The error curve has this many points, each the mean over this many signals.
+CURVE_POINTS, CURVE_WINDOW = 400, 500
 
 # The argument, its plain name, and the tooltip
 PARAMETERS = [
@@ -130,8 +131,11 @@ class Scene:
 
     def progress(self, state: str) -> dict[str, Any]:
         growth = self.exploration.growth
-        curve = np.array(growth.curve).reshape(-1, 2)
-        kept = np.unique(np.linspace(0, len(curve) - 1, min(len(curve), CURVE_POINTS)).round().astype(int))
+        seen, error = np.array([(0, 0.0), *growth.curve]).T
+        totals = np.cumsum(error * np.diff(seen, prepend=0))
+        ends = seen[1:][:: -1 - len(seen) // CURVE_POINTS][::-1]
+        starts = np.maximum(ends - CURVE_WINDOW, 0)
+        recent = (np.interp(ends, seen, totals) - np.interp(starts, seen, totals)) / (ends - starts)
         return {
             "state": state,
             "units": len(growth.network),
@@ -139,8 +143,8 @@ class Scene:
             "edges": len(growth.network.edges),
             "signals": growth.network.signals,
             "device": growth.rows.device,
-            "seen": curve[kept, 0],
-            "error": np.sqrt(curve[kept, 1]),
+            "seen": ends,
+            "error": np.sqrt(recent),
         }
 
     def network(self, exact: bool) -> dict[str, Any]:
