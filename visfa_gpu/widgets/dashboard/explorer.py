@@ -217,6 +217,8 @@ class Explorer(LiveWidget):
         focus.run.prepare(focus.method)
         if not was_ready:
             self.on_loop(self._repaint)
+        # Compiles the lasso's test here, so that the user's first loop does not wait for it.
+        focus.replace(lasso=[(0, 0), (1, 0), (0, 1)])
 
     @handles("download")
     def _download(self, message: Message) -> None:
