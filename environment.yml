@@ -15,7 +15,7 @@ dependencies:
   - distributed>=2025.1
   - filelock>=3.16
   - fsspec>=2025.2
-  - google-crc32c>=1.5
+  - google-crc32c>=1.7.1
   - h5netcdf>=1.6
   - h5py>=3.12.1
   - holoviews>=1.23
@@ -45,7 +45,7 @@ dependencies:
   - typer>=0.16
   - voila>=0.5.11,<0.6
   - xarray>=2025.10
-  - zarr>=3.1
+  - zarr>=3.1.6
   - pip:
       # cuML is not on conda-forge. Its wheels bring the CUDA libraries, which CuPy and PyTorch then share.
       - cuml-cu13>=26.10

@@ -1,4 +1,4 @@
-"""pyproject.toml, environment.yml, the lock file and the extension agree with the code and with each other."""
+"""pyproject.toml, environment.yml and the extension agree with the code and with each other."""
 
 import ast
 import json
