@@ -359,7 +359,9 @@ def test_paging_through_typical_members_and_downloading_the_selection(dash, stud
 def test_each_chart_saves_as_svg_and_png(dash, name):
     svg = ElementTree.fromstring(dash.saved(name, "SVG"))
     words = "".join(svg.itertext())
-    assert all(text in words for text in dash[name].locator("svg:not(.vf-unsaved) text").all_text_contents())
+    assert all(
+        text in words for text in dash[name].locator("svg:not(.vf-unsaved):visible text").all_text_contents()
+    )
     assert "Deteriorated" in words
     assert "simulated" in words
     png = Image.open(io.BytesIO(dash.saved(name, "PNG")))
@@ -373,6 +375,7 @@ def test_the_report_is_of_the_current_view(dash, run):
     dash.press("admission: Emergency")
     dash.press(feature, "Ranking")
     dash.press("Raw")
+    assert b"Every measured value" in dash.saved("Patterns", "SVG")
     report = html.unescape(dash.download(dash.button("Download report")).decode())
     assert run.focus(where={"admission": "Emergency"}).describe(feature, "raw") in report
     dash.press("Auto")

@@ -132,6 +132,8 @@ export class Dashboard {
     const lines = [
       `${region.name}: ${study.title}${study.simulated ? " (simulated data)" : ""}, run ${state.run}`,
       `${state.focusText}, by ${state.method}`,
+      // Which values the patterns show.
+      region.tools.querySelector<HTMLElement>('.vf-segmented [aria-pressed="true"]')?.title ?? "",
       ...state.chips.filter(({ name }) => name !== "ranges").map(({ text }) => text),
       region.element.querySelector(".vf-flag")?.textContent?.replace(/ · exact answer[^·]*/, " ") ?? "",
     ];

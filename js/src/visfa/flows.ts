@@ -52,7 +52,7 @@ export function flowsView(dash: Dashboard, parent: Element): Region {
     const [classes, gap, periods] = [study.classes.length, 18, columns.length - 1];
     const width = Math.max((pane.clientWidth - left - 6 + gap) / classes - gap, 70);
     svg.attr("width", Math.floor(left + classes * (width + gap) - gap + 6));
-    const extra = extraLine(chart, study.classes, width);
+    const extra = extraLine(chart, study.classes, width + 6);
     const y = scalePoint(range(bins.length), [height - 26, 24 + extra]).padding(0.1);
     const x = scaleLinear([times[columns[0]], times[columns[periods]]], [0, width]);
     const perClass = periods * bins.length ** 2;
@@ -66,7 +66,7 @@ export function flowsView(dash: Dashboard, parent: Element): Region {
 
     study.classes.forEach((name, each) => {
       const plot = group(chart, left + each * (width + gap), 0, "panel");
-      classTitle(plot, instances[each] ? name : `${name}: none left`, dash.colour(each), width, extra > 0);
+      classTitle(plot, instances[each] ? name : `${name}: none left`, dash.colour(each), width + 6, extra > 0);
       timeAxis(plot, study, x, height - 18);
       const edges: Edge[] = range(perClass)
         .filter((place) => moves[each * perClass + place] > 0)

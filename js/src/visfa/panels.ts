@@ -161,9 +161,10 @@ export function drawPanels(dash: Dashboard, svg: Node<SVGSVGElement>, pane: HTML
   };
 
   for (const r of range(rows).filter((r) => !isLeftOut(r))) {
+    const first = Math.max(byClass.findIndex((clusters) => clusters.length > r), 0);
     data.features.forEach((feature, f) => {
       const middle = head + r * rowHeight + (f ? lowerTop + depth / 2 + 10 : top + depth / 2 - (mirrored ? 10 : 8));
-      label(chart, study.featureLabels[feature], 7, middle, { anchor: "middle", turn: -90, room: depth + (mirrored ? 32 : 52), kind: "ink" });
+      label(chart, study.featureLabels[feature], 7 + first * (width + gap), middle, { anchor: "middle", turn: -90, room: depth + (mirrored ? 32 : 52), kind: "ink" });
     });
   }
   byClass.forEach((clusters, each) => {
