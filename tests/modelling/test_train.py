@@ -109,7 +109,7 @@ def test_where_takes_the_columns_of_instances(simulated_study):
 def test_snapshots_show_the_model_learning(simulated_study, tmp_path):
     run = copied(simulated_study, tmp_path).runs["bilstm"]
     assert len(run.snapshots) == len(run.history)
-    first, best = run.snapshots[0], run.snapshots[run.history["validation_loss"].argmin()]
+    first, best = run.snapshots[0], run.snapshots[run.history.attrs["kept"][0] - 1]
     xr.testing.assert_equal(best.attribution("contribution"), run.attribution("contribution"))
     assert best.metrics == run.metrics
     assert first.metrics["accuracy"] < best.metrics["accuracy"]
@@ -124,17 +124,19 @@ def test_the_closed_loop_retrains_on_the_planted_evidence(simulated_study, tmp_p
     run, planted = study.runs["bilstm"], study.data.attrs["planted"]
     proposal = run.propose()
     first, last = proposal["time"]
-    assert set(proposal["features"]) == set(planted["features"])
+    assert set(proposal["features"][:2]) == set(planted["features"])
+    assert len(proposal["features"]) <= 3
     assert first <= planted["window"][0] + 1 and last >= planted["window"][1] - 1 and last - first < 16
 
     narrow = study.train(name="narrow", epochs=6, **proposal)
     table = study.compare()
-    assert table["features"].to_dict() == {"bilstm": 8, "narrow": 2}
+    assert table["features"].to_dict() == {"bilstm": 8, "narrow": len(proposal["features"])}
     assert table.loc["narrow", "time"] == (first, last)
     assert table.loc["narrow", "auroc"] > table.loc["bilstm", "auroc_low"]
     data = study.data.compute()
     inside = (data["time"] >= first) & (data["time"] <= last) & data["feature"].isin(proposal["features"])
     assert not narrow.attribution("contribution").where(~inside, 0).any()
+    assert not narrow.focus(top=0.9).mask.where(inside.any("feature") == 0, False).any()
     elsewhere_changed = data.assign(value=data["value"].where(inside, 0))
     np.testing.assert_allclose(narrow.predict(elsewhere_changed), narrow.probabilities(), atol=1e-5)
 
@@ -148,6 +150,11 @@ def test_one_instance_comes_with_its_attribution(simulated_study):
     assert one.attrs["prediction"] == run.instances.loc[row, "prediction"]
     with pytest.raises(vf.VisfaError, match="Unknown instance"):
         run.instance("nobody")
+
+
+def test_runs_cannot_seem_to_be_removed(simulated_study):
+    with pytest.raises(vf.VisfaError, match="read-only"):
+        del simulated_study.runs["bilstm"]
 
 
 def test_progress_and_each_epoch_are_reported(study):

@@ -18,7 +18,13 @@ from visfa_gpu.models.scaling import Scaler, events_of
 
 DROPOUT = 0.2
 EVENT_DROPOUT = 0.1
-FEATURE_DROPOUT = 0.1
+FEATURE_DROPOUT = 0.2
+# A network learns when to look, as a sum of this many bumps over time, and this much faster than the rest.
+TIME_BUMPS = 13
+PREFERENCE_GAIN = 10.0
+# Events start as this far from their instance's mean. A recurrence would otherwise take that level from a
+# few arbitrary steps, which would then show as evidence.
+CENTRING = 0.7
 
 
 @dataclass(frozen=True)
@@ -67,20 +73,18 @@ class _Mirror(torch.autograd.Function):
 
 
 class _Steps:
-    """Which of a batch's steps are in use."""
+    """Which of a batch's steps are in use, and how far each is through the `span` of the study."""
 
-    def __init__(self, length: Tensor, steps: int) -> None:
-        self.step = torch.arange(steps, device=length.device)[:, None]
-        self.padding = self.step >= length
-        mirrored = torch.where(self.padding, self.step, length - 1 - self.step)
+    def __init__(self, length: Tensor, steps: int, span: int) -> None:
+        step = torch.arange(steps, device=length.device)[:, None]
+        self.time, self.padding = (step / span).clamp(max=1), step >= length
+        self.even = ~self.padding / length
+        mirrored = torch.where(self.padding, step, length - 1 - step)
         self._order = (mirrored * len(length) + torch.arange(len(length), device=length.device)).flatten()
 
     def mirror(self, events: Tensor) -> Tensor:
         """Each instance backwards, with its padding still last."""
         return _Mirror.apply(events, self._order)
-
-    def softmax(self, scores: Tensor) -> Tensor:
-        return scores.masked_fill(self.padding, -torch.inf).softmax(0)
 
 
 def _pool(attention: Tensor, states: Tensor) -> Tensor:
@@ -99,16 +103,18 @@ class Network(nn.Module):
         # Layers draw their first weights from the global generator, which is the user's.
         with torch.random.fork_rng(devices=[]):
             self.scaler, self.static_scaler = Scaler(architecture.features), Scaler(len(levels))
-            self.embed_value = nn.Linear(architecture.features, hidden, bias=False)
-            self.embed_presence = nn.Linear(architecture.features, hidden, bias=False)
+            # (input, feature, channel), for the four inputs of `_evidence`.
+            self.embedding = nn.Parameter(torch.empty(4, architecture.features, hidden))
+            self.embed_level = nn.Linear(hidden, hidden, bias=False)
             self.embed_time = nn.Linear(1, hidden)
             self.embed_static = nn.Linear(sum(n or 2 for n in levels), 2 * hidden) if levels else None
             self.recurrent = nn.ModuleList(nn.LSTM(hidden, hidden) for _ in range(directions))
             # RETAIN's second recurrence gives a weight for each channel, not a score for the step.
             widths = (1, hidden) if kind == "retain" else (1,) * directions
             self.attend = nn.ModuleList(nn.Linear(hidden, width) for width in widths)
-            pooled = 2 * hidden if kind == "bilstm" else hidden
-            self.head = nn.Linear(pooled + (hidden if levels else 0), architecture.classes)
+            self.prefer = nn.Linear(TIME_BUMPS, 1, bias=False)
+            parts = (1 if kind == "retain" else directions + 1) + bool(levels)
+            self.head = nn.Linear(parts * hidden, architecture.classes)
         # A factor for all logits, then an offset for each.
         self.register_buffer("calibration", torch.tensor([1.0] + [0.0] * architecture.classes))
         self.float()
@@ -120,11 +126,15 @@ class Network(nn.Module):
         for parameter in self.parameters():
             parameter.uniform_(-(hidden**-0.5), hidden**-0.5, generator=generator)
         # Random weights on an input that training never needs would show as attribution.
-        self.embed_value.weight.mul_(0.3)
-        self.embed_presence.weight.zero_()
+        self.embedding[0] *= 0.3
+        self.embedding[1:] = 0
+        self.prefer.weight.zero_()
+        self.embed_level.weight.copy_(-CENTRING * torch.eye(hidden))
+        # The forget gates start with a memory of a few hundredths of the sequence.
+        memory = np.clip(1.5 * np.log(self.architecture.steps / 100), -1, 2)
         for name, parameter in self.recurrent.named_parameters():
             if "bias_ih" in name:
-                parameter[hidden : 2 * hidden] = 1.0  # The forget gate starts open.
+                parameter[hidden : 2 * hidden] = float(memory)
 
     @property
     def device(self) -> torch.device:
@@ -137,6 +147,10 @@ class Network(nn.Module):
         self.scaler.fit(events_of(value, length))
         self.static_scaler.fit(static.T)
 
+    def input_sizes(self) -> Tensor:
+        """The sum of the norms of each input's weights. As a penalty, it silences inputs that are no help."""
+        return self.embedding.norm(dim=2).sum()
+
     def forward(self, value: Tensor, length: Tensor, static: Tensor) -> Tensor:
         """Calibrated logits for values as stored."""
         encoded = self.encode(Batch(value, length, static))
@@ -145,11 +159,14 @@ class Network(nn.Module):
     def encode(self, batch: Batch, noise: torch.Generator | None = None) -> Encoded:
         """`noise` turns dropout on."""
         value, presence, gap = self.scaler(batch.value.transpose(0, 1))
+        # Far values grow as their square root, so that a few of them do not steer the training.
+        value = value.square().mul_(0.2).add_(0.5).rsqrt_().sqrt_().mul_(value)
         if noise is not None:
             kept = _kept(value[0], FEATURE_DROPOUT, noise)
             value, presence = value * kept, presence * kept
         inputs = (value.transpose(0, 1), presence.transpose(0, 1))
-        finish = partial(self._finish, gap, _Steps(batch.length, len(value)), batch.static, noise)
+        steps = _Steps(batch.length, len(value), self.architecture.steps)
+        finish = partial(self._finish, gap, steps, batch.static, noise)
         linear = partial(finish, hold_attention=True) if self.architecture.kind == "retain" else None
         return Encoded(inputs, inputs, finish, linear)
 
@@ -163,6 +180,19 @@ class Network(nn.Module):
         ]
         return layer(torch.cat([column.to(value.dtype) for column in columns], 1))
 
+    def _evidence(self, value: Tensor, presence: Tensor, gap: Tensor) -> Tensor:
+        """From the last value, its size, whether there has been one, and whether there is one now.
+
+        Each grows in proportion to the inputs, which keeps RETAIN's contributions exact.
+        """
+        carried = _Carry.apply(value, gap)
+        seen = _Carry.apply(torch.addcmul(presence, presence, gap, value=-1), gap)
+        first, *rest = zip((carried, carried.abs(), seen, presence), self.embedding, strict=True)
+        evidence = first[0].flatten(0, 1) @ first[1]
+        for events, weights in rest:
+            evidence.addmm_(events.flatten(0, 1), weights)
+        return evidence.view(*gap.shape[:2], -1)
+
     def _finish(
         self,
         gap: Tensor,
@@ -173,33 +203,37 @@ class Network(nn.Module):
         presence: Tensor,
         hold_attention: bool = False,
     ) -> Output:
-        carried = _Carry.apply(value.transpose(0, 1), gap)
-        evidence = self.embed_value(carried) + self.embed_presence(presence.transpose(0, 1))
-        time = (steps.step / self.architecture.steps).clamp(max=1).to(value.dtype)
-        events = evidence + self.embed_time(4 * time - 2)[:, None]
-        direct = []
+        evidence = self._evidence(value.transpose(0, 1), presence.transpose(0, 1), gap)
+        level = _pool(steps.even, evidence)
+        context, direct = self.embed_level(level), []
         if self.embed_static is not None:
-            context, to_head = self._static(static, self.embed_static).chunk(2, 1)
-            events, direct = events + context, [to_head.tanh()]
-        events = events.relu_()
+            to_events, to_head = self._static(static, self.embed_static).chunk(2, 1)
+            context, direct = context + to_events, [to_head.tanh()]
+        events = (evidence + context).add_(self.embed_time(4 * steps.time.to(level) - 2)[:, None]).relu_()
         if noise is not None:
             events = events * _kept(events[0], EVENT_DROPOUT, noise)
         if self.architecture.kind == "retain":
             attention, pooled = self._retain(events.detach() if hold_attention else events, evidence, steps)
         else:
             attention, pooled = self._attend(events, steps)
+            pooled.append(_pool(attention, events))
         summary = torch.cat([*pooled, *direct], 1)
         logits = self.head(summary if noise is None else summary * _kept(summary, DROPOUT, noise))
         return Output(logits * self.calibration[0] + self.calibration[1:], attention.T, summary)
+
+    def _attention(self, scores: Tensor, steps: _Steps) -> Tensor:
+        offsets = steps.time.to(scores) * (TIME_BUMPS - 1) - torch.arange(TIME_BUMPS, device=self.device)
+        preference = PREFERENCE_GAIN * self.prefer((-0.8 * offsets.square()).clamp(min=-30).exp())
+        return (scores + preference).masked_fill(steps.padding, -torch.inf).softmax(0)
 
     def _attend(self, events: Tensor, steps: _Steps) -> tuple[Tensor, list[Tensor]]:
         onward = self.recurrent[0](events)[0]
         scores = self.attend[0](onward)[..., 0]
         if len(self.recurrent) == 1:
-            attention = steps.softmax(scores)
+            attention = self._attention(scores, steps)
             return attention, [_pool(attention, onward)]
         backward = self.recurrent[1](steps.mirror(events))[0]
-        attention = steps.softmax(scores + steps.mirror(self.attend[1](backward)[..., 0]))
+        attention = self._attention(scores + steps.mirror(self.attend[1](backward)[..., 0]), steps)
         return attention, [_pool(attention, onward), _pool(steps.mirror(attention), backward)]
 
     def _retain(self, events: Tensor, evidence: Tensor, steps: _Steps) -> tuple[Tensor, list[Tensor]]:
@@ -208,7 +242,7 @@ class Network(nn.Module):
             steps.mirror(attend(recurrent(mirrored)[0]))
             for attend, recurrent in zip(self.attend, self.recurrent, strict=True)
         )
-        attention = steps.softmax(by_step[..., 0])
+        attention = self._attention(by_step[..., 0], steps)
         return attention, [_pool(attention, by_channel.tanh() * evidence)]
 
 

@@ -31,18 +31,22 @@ EPOCH_STEPS = (20, 96)
 BATCH_ROWS = (32, 128)
 LEARNING_RATE = 3e-3
 WEIGHT_DECAY = 0.05
+INPUT_PENALTY = 4e-3
 # Epochs over which the weights are averaged.
 AVERAGING = 2.0
 PATIENCE = 5
 # A smaller fall in the validation loss is no progress.
 LEAST_GAIN = 2e-3
+# Of epochs whose validation losses differ by less than this factor, which is luck, the last is kept.
+AS_GOOD = 1.015
 
 
 @dataclass
 class Training:
-    """`network` is the best epoch's. `snapshots` has every epoch's, if they were asked for."""
+    """`network` is that of `epoch`. `snapshots` has every epoch's, if they were asked for."""
 
     network: Network
+    epoch: int = 0
     history: list[dict[str, float]] = field(default_factory=list)
     snapshots: list[Network] = field(default_factory=list)
 
@@ -102,11 +106,12 @@ def _fit_scalers(network: Network, pool: _Sample, size: int, rng: np.random.Gene
 def _validate(network: Network, validation: _Sample) -> tuple[Network, dict[str, float]]:
     """A calibrated copy of the network, and its scores."""
     logits = logits_of(network, validation.batch)
-    loss = float(cross_entropy(logits, validation.label, validation.balance))
     label = to_array(validation.label)
     fit = torch.from_numpy(calibrate(to_array(logits), label, validation.weight)).to(logits)
     calibrated = copy.deepcopy(network).to(network.device)  # `to` repacks the weights for cuDNN.
     calibrated.calibration.copy_(fit)
+    # At the fitted confidence, since calibration will mend too much or too little of it.
+    loss = float(cross_entropy(logits * fit[0], validation.label, validation.balance))
     probability = to_array((logits * fit[0] + fit[1:]).softmax(1))
     estimates = assess(probability, label).estimates
     return calibrated, {
@@ -135,7 +140,7 @@ class _Learner:
         logits = encoded.finish(*encoded.inputs).logits
         loss = (cross_entropy(logits, label, reduction="none") * weight).mean()
         self._optimiser.zero_grad()
-        loss.backward()
+        (loss + INPUT_PENALTY * self._network.input_sizes()).backward()
         torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
         self._optimiser.step()
         self._steps += 1
@@ -187,8 +192,9 @@ def train(
             if on_epoch is not None:
                 on_epoch(dict(training.history[-1]))
             advance(1, f"validation AUROC {scores['auroc']:.3f}")
-            if scores["validation_loss"] < best:
-                training.network, best = calibrated, scores["validation_loss"]
+            best = min(best, scores["validation_loss"])
+            if scores["validation_loss"] <= AS_GOOD * best:
+                training.network, training.epoch = calibrated, epoch
             progress, waited = (best, 0) if best < progress - LEAST_GAIN else (progress, waited + 1)
             if waited >= PATIENCE:
                 break

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from visfa_gpu.data.tensor import DIMS
-from visfa_gpu.errors import VisfaError, unknown
+from visfa_gpu.errors import VisfaError, listing, unknown
 from visfa_gpu.study import display
 from visfa_gpu.study.design import Design
 from visfa_gpu.study.exploring import Explorable
@@ -99,8 +99,12 @@ class Run(Explorable):
 
     @property
     def history(self) -> pd.DataFrame:
-        """By epoch (and fold): the training loss, and the loss and metrics on the validation instances."""
+        """By epoch (and fold): the training loss, and the loss and metrics on the validation instances.
+
+        `attrs["kept"]` lists the epoch whose model is the run's, for each fold.
+        """
         table = pd.DataFrame(self.group.record.get("history") or {"epoch": []})
+        table.attrs["kept"] = self.group.record.get("kept_epochs", [])
         return table.set_index([name for name in ("fold", "epoch") if name in table])
 
     @cached_property
@@ -215,7 +219,7 @@ class Run(Explorable):
         ids = cohort.data.indexes["instance"]
         row = ids.get_indexer(pd.Index([np.asarray(id).item() if isinstance(id, xr.DataArray) else id]))[0]
         if row < 0:
-            raise unknown("instance", id, ids[:1000])
+            raise VisfaError(f"Unknown instance {id!r:.60}. The ids are {listing(ids[:3])} and so on.")
         steps = slice(int(cohort.length[row]))
         columns = slice(None) if features is None else [cohort.feature_index(name) for name in features]
         stored = self.group.rows(method)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pandas as pd
 import xarray as xr
@@ -30,6 +30,14 @@ class UnknownRun(VisfaError, KeyError):
 class Runs(dict[str, Run]):
     def __missing__(self, name: str) -> Run:
         raise UnknownRun(str(unknown("run", name, self)))
+
+    def _refuse(self, *arguments: Any) -> NoReturn:
+        raise VisfaError(
+            "study.runs is read-only. Add a run with train, add_model or add_attributions. To remove one, "
+            "delete its folder under the study's runs/."
+        )
+
+    __setitem__ = __delitem__ = pop = popitem = clear = _refuse
 
 
 class Study:
@@ -81,12 +89,12 @@ class Study:
     @property
     def runs(self) -> Runs:
         """The runs by name, oldest first, with any that another process has added since."""
-        runs = Runs()
+        runs = {}
         for name, group in run_groups(self.root).items():
             known = self._runs.get(name)
             runs[name] = known if known and known.group.record == group.record else Run(self, group)
-        self._runs = dict(runs)
-        return runs
+        self._runs = runs
+        return Runs(runs)
 
     def train(
         self,
