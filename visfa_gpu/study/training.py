@@ -154,6 +154,7 @@ def train(cohort: Cohort, device: str, request: Request) -> str:
             )
             networks.append(trained.network)
             _save(writer, name, trained.network)
+            writer.record.setdefault("kept_epochs", []).append(trained.epoch)
             for epoch, snapshot in enumerate(trained.snapshots, 1):
                 _save(writer, f"epoch-{epoch}", snapshot)
         held_out = f"{np.count_nonzero(design.scored):,}"
