@@ -150,6 +150,9 @@ def test_growing_stepping_pausing_and_steering(ui):
     expect(ui["Error"]).to_contain_text("Levelled off")
     assert ui["Error"].locator(".gng-trace").get_attribute("d").count("L") > 8
     assert len(ui.paint()) == 40
+    ui.press("Reset")
+    expect(ui.status).to_contain_text("Ready")
+    assert len(ui.paint()) == 2
 
 
 def test_the_four_encodings(ui):

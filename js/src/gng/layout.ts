@@ -97,11 +97,15 @@ export class Layout {
     }
 
     const few = ids.length <= FEW;
+    const links = forceLink<Node, Edge>(this.edges).distance((edge) => edge.length);
+    // Stiffer than d3's, so that lengths show; as there, softer among many links, which a plane cannot all satisfy.
+    const usual = links.strength();
+    if (few) links.strength((edge, place, all) => Math.min(1, 3 * usual(edge, place, all)));
     const { simulation } = this;
     for (const name of ["link", "apart", "collide", "x", "y"]) simulation.force(name, null);
     simulation
       .nodes(this.nodes)
-      .force("link", forceLink<Node, Edge>(this.edges).distance((edge) => edge.length).iterations(few ? 2 : 1))
+      .force("link", links.iterations(few ? 3 : 1))
       .force("apart", repulsion(few))
       .force("collide", few ? forceCollide<Node>((node) => node.radius + 2) : null)
       .force("x", forceX<Node>((node) => node.home[0]).strength(0.035))
