@@ -119,6 +119,7 @@ def _settings(run: Run) -> dict[str, str]:
             "Folds": str(record.get("folds") or ""),
             "Split": "Each group is kept together" * ("group" in record["design"]),
             "Epochs trained": display.epochs(run),
+            "Epoch kept": display.names(run.history.attrs["kept"]),
             "Hidden size": str(record.get("architecture", {}).get("hidden", "")),
             "Time taken in": display.time_span(run.study, range(inputs["start"], inputs["stop"])),
             "Features taken in": "All"
