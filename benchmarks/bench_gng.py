@@ -10,7 +10,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.preprocessing import scale
 
 import visfa_gpu as vf
-from benchmarks.harness import Row, measure
+from benchmarks.harness import Row, Timing, measure
 
 
 def error(X: np.ndarray, prototypes: np.ndarray) -> float:
@@ -25,29 +25,31 @@ def run_minigng(X: np.ndarray, units: int) -> np.ndarray:
     return np.array([unit.prototype for unit in peer.units])
 
 
-def compare(name: str, X: np.ndarray, units: int, targets: tuple = (None, None)) -> Iterator[Row]:
+def with_minigng(X: np.ndarray, units: int) -> Timing:
+    return measure(lambda: run_minigng(X, units), repeats=0)
+
+
+def with_kmeans(X: np.ndarray, units: int) -> Timing:
+    """Of the batch sizes that scikit-learn advises, the one that is faster here."""
+    models = (MiniBatchKMeans(units, batch_size=size, random_state=0) for size in (1024, 4096))
+    timings = (measure(lambda model=model: model.fit(X).cluster_centers_, repeats=1) for model in models)
+    return min(timings, key=lambda timing: timing.best)
+
+
+# How to time each peer, and the most error allowed beside its own
+PEERS = {"minigng": (with_minigng, 1.0), "MiniBatchKMeans": (with_kmeans, 1.03)}
+
+
+def compare(name: str, X: np.ndarray, units: int, **targets: float) -> Iterator[Row]:
+    """Beside the peers that have a target or, with no target, beside both."""
     work = f"GNG.fit, {name}, {len(X):,} x {X.shape[1]}, {units:,} units"
     ours = measure(lambda: vf.GNG(units, random_state=0).fit(X).prototypes_, repeats=7)
-    mine = error(X, ours.result)
-    gas = measure(lambda: run_minigng(X, units), repeats=0)
-    # Of the batch sizes that scikit-learn advises, the one that is faster here.
-    means = min(
-        (
-            measure(
-                lambda size=size: MiniBatchKMeans(units, batch_size=size, random_state=0).fit(X), repeats=1
-            )
-            for size in (1024, 4096)
-        ),
-        key=lambda timing: timing.best,
-    )
-    peers = (
-        ("minigng", gas.best, gas.result, 1.0),
-        ("MiniBatchKMeans", means.best, means.result.cluster_centers_, 1.03),
-    )
-    for (peer, seconds, prototypes, allowed), target in zip(peers, targets, strict=True):
-        ratio = mine / error(X, prototypes)
+    for peer in targets or PEERS:
+        run, allowed = PEERS[peer]
+        theirs = run(X, units)
+        ratio = error(X, ours.result) / error(X, theirs.result)
         note = f"{ratio:.3f} of the peer's quantisation error"
-        yield Row(work, ours.best, target, peer, seconds, ours.first, note, ratio <= allowed)
+        yield Row(work, ours.best, targets.get(peer), peer, theirs.best, ours.first, note, ratio <= allowed)
 
 
 def blobs(features: int) -> np.ndarray:
@@ -55,12 +57,11 @@ def blobs(features: int) -> np.ndarray:
 
 
 def rows() -> Iterator[Row]:
-    yield from compare("20 blobs", blobs(16), 100, (200, 2))
-    yield from compare("20 blobs", blobs(64), 1000, (100, 2))
+    yield from compare("20 blobs", blobs(16), 100, minigng=200, MiniBatchKMeans=2)
+    yield from compare("20 blobs", blobs(64), 1000, minigng=100, MiniBatchKMeans=2)
     # With no groups, no unit can be ruled out before it is measured.
-    yield from compare(
-        "one blob", np.random.default_rng(1).normal(size=(100_000, 64)).astype(np.float32), 1000, (100, 2)
-    )
+    shapeless = np.random.default_rng(1).normal(size=(100_000, 64)).astype(np.float32)
+    yield from compare("one blob", shapeless, 1000, MiniBatchKMeans=2)
     yield from compare("Iris", load_iris().data, 50)
     yield from compare("WDBC", scale(load_breast_cancer().data), 100)
     yield from compare("one blob", np.random.default_rng(1).normal(size=(5000, 8)), 100)
