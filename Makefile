@@ -16,8 +16,8 @@ test: .venv/.installed-dev  ## Run the tests; ARGS="tests/study -x" narrows them
 # Old libraries use each other in ways that are now deprecated, which is no fault of ours.
 LOWEST ?= build/lowest
 LOWEST_TESTS ?= tests/blocks tests/cli tests/data tests/summary tests/widgets tests/study/test_store.py \
-	tests/study/test_on_a_cluster.py tests/cluster/test_norce.py tests/gng/test_files.py tests/plot/test_export.py \
-	tests/browser/test_start.py tests/browser/test_extension.py
+	tests/study/test_on_a_cluster.py tests/cluster/test_sampling.py tests/gng/test_files.py tests/plot/test_export.py \
+	tests/browser/test_start.py tests/browser/test_extension.py tests/browser/test_serving.py
 lowest:  ## Run a broad set of tests with each dependency but torch at its lower bound
 	$(PYTHON) -m venv $(LOWEST)
 	$(PYTHON) tests/packaging/declared.py > $(LOWEST)/pins.txt

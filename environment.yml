@@ -36,7 +36,7 @@ dependencies:
   - python-dateutil>=2.9
   - rich>=13
   - safetensors>=0.5
-  - scikit-learn>=1.7
+  - scikit-learn>=1.7.2
   - scipy>=1.15
   - threadpoolctl>=3.5
   - tornado>=6.5.7

@@ -1,7 +1,10 @@
 """The start page's side in Python, driven by the messages that the page sends."""
 
+import asyncio
 import base64
 import gzip
+from contextvars import ContextVar
+from threading import Thread
 
 import numpy as np
 import pandas as pd
@@ -277,3 +280,17 @@ def test_a_table_that_cannot_be_grown_over_says_why(visit):
     visitor.upload("one.csv", "a,b\n1,2\n")
     assert "only one row" in visitor.error("read")
     assert visitor.steps.latest("stage")["name"] == "columns"
+
+
+def test_work_from_a_thread_reaches_the_page_as_the_cell_that_made_the_widget(tmp_path):
+    request = ContextVar("request", default="whichever came last")
+
+    async def cell():
+        request.set("the cell")
+        page, seen = vf.start(folder=tmp_path), asyncio.Future()
+        Thread(target=page.steps.on_loop, args=[lambda: seen.set_result(request.get())]).start()
+        await seen
+        page.close()
+        return seen.result()
+
+    assert asyncio.run(cell()) == "the cell"

@@ -1,6 +1,7 @@
 """What both explorers stand on: topics out, checked messages in, slow work on a thread."""
 
 import asyncio
+import contextvars
 import logging
 import threading
 import time
@@ -70,6 +71,9 @@ class LiveWidget(anywidget.AnyWidget):
             self._loop: asyncio.AbstractEventLoop | None = asyncio.get_running_loop()
         except RuntimeError:
             self._loop = None
+        # The kernel routes a widget's mail by the request that it last answered. On another thread that is
+        # whichever came last, perhaps on a subshell that has ended; so answer as the cell that made it.
+        self._cell = contextvars.copy_context()
         super().__init__(**traits)
         self.on_msg(lambda _, content, buffers: self.receive(content))
 
@@ -79,7 +83,7 @@ class LiveWidget(anywidget.AnyWidget):
             with self._turn:
                 action()
         else:
-            self._loop.call_soon_threadsafe(action)
+            self._loop.call_soon_threadsafe(action, context=self._cell.copy())
 
     def guarded(self, action: Callable[[], None]) -> None:
         """Run `action`, and show what it raises on the page."""
