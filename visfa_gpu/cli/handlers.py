@@ -48,7 +48,7 @@ class Kernels:
 class Guarded(JupyterHandler):
     """Refuses a request without the token. Voilà's own file routes ask for none."""
 
-    async def prepare(self, **options: Any) -> None:  # type: ignore[override]
+    async def prepare(self, **options: Any) -> None:
         await super().prepare(**options)
         if self.current_user is None:
             raise tornado.web.HTTPError(403)

@@ -125,7 +125,7 @@ def _routes(voila: Any, apps: Mapping[str, str]) -> list[Any]:
     ours = {VoilaKernelWebsocketHandler: handlers.Socket, VoilaShutdownKernelHandler: handlers.Farewell}
     # The last route renders Voilà's one notebook; the apps take its place.
     *theirs, (_, _, page) = voila.init_handlers()
-    routes = []
+    routes: list[Any] = []
     for pattern, handler, *arguments in theirs:
         if handler in ours:
             routes.append((pattern, ours[handler]))

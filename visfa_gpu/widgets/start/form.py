@@ -127,7 +127,7 @@ class Form:
         likely = guess(own, [part for part in _WORDS if part != "label" or not self.outcomes])
         likely_labelled = guess(labelled, ["label", "instance"]) if self.outcomes else likely
 
-        def column(name: str, label: str, hint: str, empty: tuple[str, str] = CHOOSE) -> str:
+        def column(name: str, label: str, hint: str, empty: tuple[str, str] = CHOOSE) -> Any:
             return self._add(name, label, hint, options=[empty, *named(own)], value=likely.get(name, ""))
 
         instance = column("instance", "Who", "The id of each student, patient or other instance.")
@@ -170,9 +170,9 @@ class Form:
         starts = [("", "On one calendar"), ("first", "From each instance's first event")]
         add("align", "Count time", options=starts)
         add("window", "Time observed", "Such as 48h, 90D or 30. Empty means the whole log.")
+        hint = "Instances whose outcome comes within the time observed are left out."
+        add("outcome_time", "Time of the outcome", hint, options=[("", "None"), *named(spare)])
         if spare:
-            hint = "Instances whose outcome comes within the time observed are left out."
-            add("outcome_time", "Time of the outcome", hint, options=[("", "None"), *named(spare)])
             add("attributes", "Attributes", "Kept for filtering.", options=named(spare), value=[])
         if others := [name for name in spare if name in own]:
             add("also", "More columns of the id", options=named(others), value=[])
