@@ -64,13 +64,19 @@ def test_copying_a_class_tenfold_changes_neither_the_top_nor_its_bands(name, sim
         assert set(ranking.index[:2]) == top
         assert set(ranking["score"].nlargest(2).index) == top
 
-    def its_patterns(run):
-        # By weight: a percentile serves all classes, and so moves with the copies.
-        patterns = run.focus(ranges=[(0.2, 1)], by="weight").patterns("Heart rate")
-        return patterns.isel(cluster=patterns["label"].values == name)
-
-    before, after = its_patterns(once), its_patterns(tenfold)
-    np.testing.assert_allclose(after["members"], 10 * before["members"], rtol=0.02)
-    supported = before["contributing"] >= 50
-    assert supported.any()
-    np.testing.assert_allclose(after["band"].where(supported), before["band"].where(supported), atol=1)
+    # By weight: a percentile serves all classes, and so moves with the copies.
+    focuses = [run.focus(ranges=[(0.2, 1)], by="weight") for run in (once, tenfold)]
+    before, after = (focus.patterns("Heart rate") for focus in focuses)
+    in_focus = data["value"].sel(feature="Heart rate").where(focuses[0].mask).values
+    its_own = [np.flatnonzero(patterns["label"] == name) for patterns in (before, after)]
+    for old, new in zip(*its_own, strict=True):
+        members = before["assignment"].values == old
+        np.testing.assert_array_equal(after["assignment"] == new, members[rows])
+        # Quantiles interpolate between two neighbouring values, and copies move only that interpolation.
+        for step in np.flatnonzero(before["contributing"][old, 0]):
+            low, high = (
+                np.nanquantile(in_focus[members, step], before["quantile"].values, method=method)
+                for method in ("lower", "higher")
+            )
+            band = after["band"].values[new, 0, :, step]
+            assert ((low - 1e-3 <= band) & (band <= high + 1e-3)).all()
