@@ -44,10 +44,13 @@ gpu-check:  ## On a GPU: parity with the CPU, the tests and the GPU timings, wri
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+# Even an editable install holds a copy of the JupyterLab extension.
+INSTALLED_FROM := pyproject.toml constraints.txt js/labextension/static/remoteEntry.js
+
+.venv/.installed: $(INSTALLED_FROM) | $(BIN)/pip
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.installed-dev: $(INSTALLED_FROM) | $(BIN)/pip
 	$(INSTALL) --editable ".[dev]"
 	touch $@ .venv/.installed

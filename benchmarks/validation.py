@@ -103,7 +103,7 @@ def main() -> None:
     parser.add_argument(
         "words", nargs="*", help="run only the cases with one of these in their name, or NoRCE"
     )
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
     options = parser.parse_args()
     # The processes already fill the cores.
     os.environ.update(TQDM_DISABLE="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")

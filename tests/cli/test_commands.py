@@ -111,6 +111,12 @@ def test_bad_input_is_one_line_and_status_2(visfa, untrained, arguments, cause):
     assert not untrained.runs
 
 
+def test_a_name_that_starts_with_a_tilde_is_a_name(visfa, simulated_study, tmp_path):
+    assert visfa("report", simulated_study.path, "-o", "~draft.html", "--feature", "Heart rate")[0] == 0
+    vf.GNG(3).fit(np.eye(9)).save("~gas.npz")
+    assert (tmp_path / "~draft.html").exists() and len(vf.GNG.load("~gas.npz").prototypes_) > 1
+
+
 def test_doctor_says_why_each_stage_is_on_its_device(visfa, device):
     status, printed, _ = visfa("doctor")
     assert status == 0

@@ -1,7 +1,6 @@
 """The command that serves Visual GNG on a file."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +8,7 @@ import typer
 from visfa_gpu.cli import table_options as reading
 from visfa_gpu.cli.options import Browser, Host, MaxKernels, Port, Prefix
 from visfa_gpu.errors import VisfaError
+from visfa_gpu.paths import user_path
 
 
 def gng(
@@ -49,5 +49,5 @@ def gng(
         VisualGNG(table, **arguments).close()
     except VisfaError as error:
         raise VisfaError(reading.as_options(str(error), context)) from error
-    arguments["table"] = str(Path(table).expanduser().absolute())
+    arguments["table"] = str(user_path(table).absolute())
     voila.serve("gng", {"VISFA_GNG": json.dumps(arguments)}, port, browser, host, prefix, max_kernels)

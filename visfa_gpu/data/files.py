@@ -16,6 +16,7 @@ from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
 from visfa_gpu.errors import VisfaError
+from visfa_gpu.paths import user_path
 
 PathLike = str | os.PathLike[str]
 UNREADABLE = (OSError, EOFError, zlib.error, LZMAError, zipfile.BadZipFile, tarfile.TarError)
@@ -71,7 +72,7 @@ def reading(file: object) -> Iterator[None]:
 def existing(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise VisfaError(f"Expected the path of a file or folder; got {path!r:.60}.")
-    found = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises on "./~name")
+    found = user_path(path)
     with reading(path):
         if not found.exists():
             advice = "Download it first." if "://" in str(path) else "Check the path."

@@ -9,6 +9,7 @@ from typing import Any
 
 from visfa_gpu.data.files import UNREADABLE, File, PathLike, files_in
 from visfa_gpu.errors import VisfaError
+from visfa_gpu.paths import user_path
 
 SECONDS_TO_WAIT = 30
 
@@ -41,7 +42,7 @@ def download(name: str, publisher: str, files: Iterable[str]) -> Path:
     """Fetch files once into the user's cache, or into VISFA_DATA, and return their folder."""
     import pooch
 
-    folder = Path(os.environ.get("VISFA_DATA") or pooch.os_cache("visfa-gpu")).expanduser() / name
+    folder = user_path(os.environ.get("VISFA_DATA") or pooch.os_cache("visfa-gpu")) / name
     fetch = pooch.HTTPDownloader(progressbar=True, timeout=SECONDS_TO_WAIT, chunk_size=2**16)
 
     def checked(url: str, target: str, cache: Any) -> None:

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path
 from typing import IO, Any
 from uuid import uuid4
 
@@ -15,6 +14,7 @@ import numpy as np
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.gng.nearest import Frame
 from visfa_gpu.gng.network import PER_UNIT, Network
+from visfa_gpu.paths import user_path
 
 FORMAT = "visfa-gng"
 VERSION = 1
@@ -26,7 +26,7 @@ LEARNED_VALUES = ("n_features_in_", "feature_names_in_", "algorithm_", "device_"
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is complete."""
-    target = Path(path).expanduser()
+    target = user_path(path)
     draft = target.with_name(f".{target.name}.{uuid4().hex}")
     try:
         with draft.open("wb") as file:
@@ -81,7 +81,7 @@ def _unpack(stored: Mapping[str, np.ndarray], header: Any) -> tuple[Network, dic
 def read(path: str | PathLike[str]) -> tuple[Network, dict[str, Any], dict[str, Any]]:
     """The network, the estimator's arguments, and its other learned attributes."""
     try:
-        with Path(path).expanduser().open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        with user_path(path).open("rb") as file, np.load(file, allow_pickle=False) as stored:
             header = json.loads(stored["header"].item())
             if header["format"] != FORMAT:
                 raise ValueError("it has another format")

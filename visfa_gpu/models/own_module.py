@@ -220,7 +220,7 @@ class OwnModule:
         # A bare squeeze() also drops the batch axis of a single instance.
         shapes = [(count, classes), *([(classes,)] if count == 1 else [])]
         if classes == 2:
-            shapes += [(count, 1), (count,), *([()] if count == 1 else [])]  # type: ignore[list-item]
+            shapes += [(count, 1), (count,), *([()] if count == 1 else [])]
         if not isinstance(logits, Tensor) or logits.shape not in shapes:
             got = f"the shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else type(logits).__name__
             wanted = f"(batch, {classes})" + " or (batch,)" * (classes == 2)

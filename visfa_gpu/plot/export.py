@@ -19,6 +19,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from visfa_gpu.errors import VisfaError, listing
+from visfa_gpu.paths import user_path
 
 # Figures are designed in pixels of this size.
 DPI = 96
@@ -179,7 +180,7 @@ def save(
     With one side given, the other keeps the figure's proportions. Text keeps its size in points unless
     it would overlap.
     """
-    target = Path(path).expanduser()
+    target = user_path(path)
     kind = target.suffix.lower().removeprefix(".")
     if kind not in _METADATA:
         raise VisfaError(f"Cannot tell the format of {target}. End its name in one of {listing(_METADATA)}.")

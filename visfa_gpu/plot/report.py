@@ -16,6 +16,7 @@ import xarray as xr
 
 from visfa_gpu import __version__
 from visfa_gpu.errors import VisfaError, unknown
+from visfa_gpu.paths import user_path
 from visfa_gpu.plot.export import rendered
 from visfa_gpu.plot.inputs import heading
 from visfa_gpu.plot.matrix import grid
@@ -283,7 +284,7 @@ def write_report(
     focus: Focus, path: str | os.PathLike[str], features: Features | None, **options: Any
 ) -> Path:
     """The file appears whole or not at all, and replaces nothing but an earlier report."""
-    target = Path(path).expanduser().resolve()
+    target = user_path(path).resolve()
     try:
         _check_replaceable(target)
         with staged(target) as staging:

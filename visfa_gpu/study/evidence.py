@@ -77,7 +77,7 @@ def sample_size(cohort: Cohort) -> int:
 
 def whole_evidence(cohort: Cohort, group: Group, method: str, keep: bool = True) -> Evidence:
     """With `keep`, what is read stays in the cohort's memory for the next summary."""
-    key = group.record["methods"][method].get("id", group.path + method)
+    key = group.record["methods"][method]["id"]
 
     def kept(role: str, rows: Any) -> Callable[[], Any]:
         return lambda: cohort.memory.keep((key, role), rows) if keep else rows

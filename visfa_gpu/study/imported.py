@@ -35,7 +35,7 @@ def _rows(array: Any, cohort: Cohort) -> Any:
     elif hasattr(array, "detach"):  # torch
         array = array.detach().cpu().float().numpy()
     elif np.ma.isMaskedArray(array):
-        array = array.astype(np.float32).filled(np.nan)
+        array = np.ma.filled(array.astype(np.float32), np.nan)
     elif isinstance(array, list | tuple):
         try:
             array = np.asarray(array, np.float32)

@@ -26,7 +26,8 @@ class Memory:
         if size > self._budget / 2:
             return rows
         with self._lock:
-            self._kept[key] = self._kept.pop(key, None) or (Kept(rows, self._device, takes_rows), size)
+            known = key in self._kept
+            self._kept[key] = self._kept.pop(key) if known else (Kept(rows, self._device, takes_rows), size)
             while sum(held for _, held in self._kept.values()) > self._budget:
                 del self._kept[next(iter(self._kept))]
             kept = self._kept[key][0]

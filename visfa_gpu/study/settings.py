@@ -49,7 +49,7 @@ def as_steps(time: Any, index: pd.Index) -> range:
     if time is None:
         return range(len(index))
     try:
-        first, last = () if isinstance(time, str) else time
+        first, last = list[Any]() if isinstance(time, str) else time
         if index.dtype.kind in "iuf":
             first, last = (None if end is None else _number(end, index) for end in (first, last))
         steps = range(len(index))[index.slice_indexer(first, last)]

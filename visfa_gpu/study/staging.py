@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,12 @@ from filelock import FileLock, Timeout
 from visfa_gpu.errors import VisfaError
 
 SECONDS_TO_AWAIT_A_SWAP = 10
+FLUSHES_AT_ONCE = 16
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 @dataclass(frozen=True)
@@ -35,10 +42,9 @@ class Staging:
         return FileLock(self.folder / "lock", timeout=timeout)
 
     def flush(self) -> None:
-        for path in self.new.rglob("*"):
-            if path.is_file():
-                with path.open("rb+") as file:
-                    os.fsync(file.fileno())
+        # A disk takes many flushes at once in little more time than one.
+        with ThreadPoolExecutor(FLUSHES_AT_ONCE) as pool:
+            list(pool.map(_flush, [path for path in self.new.rglob("*") if path.is_file()]))
 
     def publish(self, target: Path) -> bool:
         """Rename the new folder to `target`. False, with nothing changed, if something is there already."""

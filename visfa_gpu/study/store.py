@@ -16,6 +16,7 @@ from visfa_gpu.blocks import Block, Source, block_rows, map_blocks
 from visfa_gpu.data import as_tensor
 from visfa_gpu.data.tensor import DIMS, check_finite
 from visfa_gpu.errors import VisfaError
+from visfa_gpu.paths import user_path
 from visfa_gpu.study.checked import CheckedStore
 from visfa_gpu.study.group import COMPRESSORS, NARROW_CHUNK_CELLS, RECORD, Group, GroupWriter
 from visfa_gpu.study.staging import staged, tidy
@@ -33,7 +34,7 @@ def locate(path: PathLike) -> Path | str:
         raise VisfaError(f"A study's path must be a folder name such as 'icu.zarr'; got {path!r:.60}.")
     if isinstance(path, str) and "://" in path:
         return path
-    return Path(os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's own raises on "./~name")
+    return user_path(path).resolve()
 
 
 def _study_record(header: bytes | None) -> dict[str, Any] | None:

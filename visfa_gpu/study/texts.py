@@ -26,7 +26,7 @@ def write_codes(root: GroupWriter, group: GroupWriter, tensor: xr.Dataset) -> No
 
 
 def read_codes(root: Group) -> dict[str, pd.Categorical]:
-    levels = root.record.get("levels", {})
+    levels = root.record["levels"]
     # The texts themselves are never decoded, but xarray's users would meet their damage unawares.
     for key in (f"{name}/c/{chunk}" for name in levels for chunk in range(root.rows(name).nchunks)):
         root.store.check_chunk(key, root.store.read_file(key))

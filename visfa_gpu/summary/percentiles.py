@@ -47,7 +47,9 @@ def weight_spread(source: Source) -> Spread:
     share = SAMPLE_EVENTS / np.prod(source.arrays["weight"].shape, dtype=float)
     parts = list(map_blocks(partial(_draw, share), source, concurrent=True))
     least, greatest = min(part.least for part in parts), max(part.greatest for part in parts)
-    sample = np.sort(np.concatenate([*(part.sample for part in parts), np.float32([least, greatest])]))
+    sample = np.sort(
+        np.concatenate([*(part.sample for part in parts), np.array([least, greatest], np.float32)])
+    )
     return Spread(sum(part.events for part in parts), least, greatest, sample)
 
 

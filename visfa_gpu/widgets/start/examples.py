@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 
 from visfa_gpu import __version__
 from visfa_gpu.errors import VisfaError, unknown
+from visfa_gpu.paths import user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +43,7 @@ OFFERS = {
 def cohort_path(name: str) -> Path:
     if name not in COHORTS:
         raise unknown("demo", name, COHORTS)
-    folder = Path(os.environ.get("VISFA_CACHE") or user_cache_path("visfa-gpu")).expanduser().absolute()
+    folder = user_path(os.environ.get("VISFA_CACHE") or user_cache_path("visfa-gpu")).absolute()
     return folder / f"demo-{name}-{__version__}.zarr"
 
 

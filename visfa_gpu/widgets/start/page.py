@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets
 
 from visfa_gpu.errors import VisfaError, unknown, whole_number
+from visfa_gpu.paths import user_path
 from visfa_gpu.widgets.base import STATIC, LiveWidget, handles
 from visfa_gpu.widgets.start import examples
 from visfa_gpu.widgets.start.fields import Value
@@ -51,7 +52,7 @@ def start(
     if tool not in TOOLS:
         raise unknown("tool", tool, TOOLS)
     whole_number("max_upload", max_upload)
-    return Start(tool, None if file is None else Path(file), Path(folder).expanduser().absolute(), max_upload)
+    return Start(tool, None if file is None else Path(file), user_path(folder).absolute(), max_upload)
 
 
 class Start(ipywidgets.VBox):
