@@ -1,5 +1,6 @@
 """The window of time and the features that hold most of a run's attribution."""
 
+import operator
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -22,7 +23,7 @@ def _shares_by_class(classes: int, block: Block) -> np.ndarray:
 def _shares(cohort: Cohort, sizes: Any) -> np.ndarray:
     """Each column's share of an instance's attribution, with every class counting alike."""
     source = cohort.source.only("label").plus(sizes=sizes)
-    sums = reduce_blocks(partial(_shares_by_class, len(cohort.classes)), np.ndarray.__add__, source)
+    sums = reduce_blocks(partial(_shares_by_class, len(cohort.classes)), operator.add, source)
     shares = (sums / np.bincount(cohort.label)[:, None]).sum(0)
     if not shares.any():
         raise VisfaError("The run's attributions are all 0, so there is nothing to propose.")
