@@ -20,43 +20,25 @@ SHAPES = (
 )
 
 
-def overview(focus: vf.Focus, exact: bool) -> object:
-    return focus.rank(exact), focus.grid(exact=exact), focus.histogram(exact), focus.attributes()
+def overview(focus: vf.Focus) -> object:
+    return focus.rank(), focus.grid(), focus.histogram(), focus.attributes()
 
 
-def requests(run: vf.Run) -> dict[str, Callable[[bool], object]]:
+def requests(run: vf.Run) -> dict[str, Callable[[], object]]:
     """Each starts from a new focus, so that nothing is answered from the one before."""
     top = run.focus().rank().index[0]
     (left, bottom), (right, high) = np.quantile(run.projection("tsne").values, [0.2, 0.8], axis=0)
     lasso = [(left, bottom), (right, bottom), (right, high), (left, high)]
     ends = iter(np.linspace(0.51, 0.59, 100))
     return {
-        "Other percentile bars": lambda exact: overview(run.focus(ranges=[(0.2, 0.3), (0.7, 1)]), exact),
-        "Lasso": lambda exact: overview(run.focus(lasso=lasso), exact),
-        "Free range": lambda exact: overview(run.focus(ranges=[(next(ends), 0.97)]), exact),
-        "Patterns": lambda exact: (
-            run.focus().patterns(top, exact=exact),
-            run.focus().describe(top, exact=exact),
+        "Other percentile bars": lambda: overview(run.focus(ranges=[(0.2, 0.3), (0.7, 1)])),
+        "Lasso": lambda: overview(run.focus(lasso=lasso)),
+        "Free range": lambda: overview(run.focus(ranges=[(next(ends), 0.97)])),
+        "Patterns": lambda: (
+            run.focus().patterns(top),
+            run.focus().describe(top),
         ),
     }
-
-
-def interactions(run: vf.Run, targets: bool = False) -> Iterator[Row]:
-    for work, request in requests(run).items():
-        quick = measure(lambda request=request: request(False))
-        if work == "Other percentile bars":
-            target, note = 0.1, "Exact, from the stored tallies"
-        else:
-            exact = measure(lambda request=request: request(True), repeats=1)
-            target, note = 0.3, f"From the sample; exact in {exact.best:.1f} s ({exact.first:.1f} s at first)"
-        size = f"{run.study.cohort.shape[0]:,} instances"
-        yield Row(
-            f"{work} in Python, {size}",
-            quick.best,
-            target if targets else None,
-            first_call=quick.first,
-            note=note,
-        )
 
 
 def tensor(instances: int, steps: int, features: int, classes: int, counts: bool):
@@ -76,7 +58,7 @@ def rows() -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
             run = attributed(Path(folder, "focus.zarr"), tensor(*shape, classes, counts))
             run.prepare()
-            timings = {work: measure(lambda ask=ask: ask(True)).best for work, ask in requests(run).items()}
+            timings = {work: measure(ask).best for work, ask in requests(run).items()}
         size = " x ".join(f"{size:,}" for size in shape)
         note = "; ".join(f"{work.lower()} {seconds * 1000:.0f} ms" for work, seconds in timings.items())
         work = f"Slowest exact answer in Python, {size}, {classes} classes{', sparse counts' * counts}"

@@ -61,10 +61,10 @@ def alone(step: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
         return pool.submit(_with_peak, step, *arguments).result()
 
 
-def explore(path: Path) -> list[Row]:
-    from benchmarks.bench_focus import interactions
+def click(path: Path) -> list[Row]:
+    from benchmarks.bench_dashboard import study_rows
 
-    return list(interactions(vf.Study.open(path).runs["bilstm"], targets=True))
+    return list(study_rows(path))
 
 
 def rows() -> Iterator[Row]:
@@ -77,4 +77,4 @@ def rows() -> Iterator[Row]:
                 for work, taken in seconds.items():
                     yield Row(f"{work}, {instances:,} x 48 x 16", taken, note=note)
             if instances == 1_000_000:
-                yield from alone(explore, path)[0]
+                yield from alone(click, path)[0]
