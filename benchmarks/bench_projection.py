@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 import visfa_gpu as vf
-from benchmarks.cohorts import attributed
 from benchmarks.harness import Row, Timing, measure
 from visfa_gpu.device import cores
 from visfa_gpu.summary.projection import SAMPLE_ROWS
@@ -36,6 +35,8 @@ def recall(values: np.ndarray, points: np.ndarray) -> float:
 
 def ours(values: np.ndarray) -> Timing:
     """`run.projection()`, from the study on disk to the picture stored in it."""
+    from benchmarks.cohorts import attributed
+
     with TemporaryDirectory() as folder:
         data = vf.from_arrays(values[..., None], np.arange(len(values)) % 2)
         run = attributed(Path(folder, "study.zarr"), data)

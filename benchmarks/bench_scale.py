@@ -68,13 +68,23 @@ def click(path: Path) -> list[Row]:
 
 
 def rows() -> Iterator[Row]:
+    """A step's target is 12 times its time on a tenth of the instances, and in proportion for other sizes."""
+    before: dict[str, float] = {}
     for instances in map(int, os.environ.get("VISFA_BENCH_INSTANCES", SIZES).split(",")):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "scale.zarr")
             for step in (create, train, prepare):
                 seconds, peak = alone(step, path, instances)
-                note = f"Peak {peak:.2f} GB" + (f", **over** {MOST_GB} GB" if peak > MOST_GB else "")
                 for work, taken in seconds.items():
-                    yield Row(f"{work}, {instances:,} x 48 x 16", taken, note=note)
+                    target = 1.2 * before[work] * instances if work in before else None
+                    before[work] = taken / instances
+                    note = f"Peak {peak:.2f} GB; the limit is {MOST_GB}"
+                    yield Row(
+                        f"{work}, {instances:,} x 48 x 16",
+                        taken,
+                        target,
+                        note=note,
+                        conditions_met=peak <= MOST_GB,
+                    )
             if instances == 1_000_000:
                 yield from alone(click, path)[0]

@@ -19,9 +19,14 @@ from benchmarks.__main__ import COLUMNS, cells
 from benchmarks.harness import Row, measure
 from visfa_gpu import parity
 from visfa_gpu.blocks import Source, map_blocks
-from visfa_gpu.device import choose, namespace, to_device, to_host
+from visfa_gpu.device import choose, cuda, namespace, to_device, to_host
 
-TEST_FOLDERS = ("device", "blocks", "cluster", "gng", "models", "summary")
+TESTS = Path(__file__).parents[1] / "tests"
+TEST_ARGUMENTS = [
+    *(str(TESTS / name) for name in ("device", "blocks", "cluster", "gng", "models", "summary")),
+    # These are of the explorer, which needs the widget libraries.
+    *(f"--ignore={TESTS / 'gng' / name}" for name in ("test_explorer.py", "test_table.py")),
+]
 SECONDS_FOR_TESTS = 240
 STEPS, FEATURES = 48, 16
 BLOCK_ROWS = 2**18
@@ -131,8 +136,7 @@ def run_tests(say: Callable[[str], None]) -> bool:
     if not (find_spec("pytest") and find_spec("hypothesis")):
         say("Not run: they need pytest and Hypothesis.")
         return True
-    folders = [str(Path(__file__).parents[1] / "tests" / name) for name in TEST_FOLDERS]
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-k", "cuda", *folders]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-k", "cuda", *TEST_ARGUMENTS]
     try:
         ended = subprocess.run(command, capture_output=True, text=True, timeout=SECONDS_FOR_TESTS)
     except subprocess.TimeoutExpired:
@@ -163,6 +167,7 @@ def check(say: Callable[[str], None], scale: float, tests: bool) -> bool:
         except Exception:
             say(f"\n```\n{traceback.format_exc()}```\n")
             passed = False
+        cuda.release_pools()
     if tests:
         say("\n## Tests\n")
         passed &= run_tests(say)

@@ -28,14 +28,14 @@ class Row:
     first_call: float | None = None
     note: str = ""
     # Whether the target's other conditions (memory, quality) hold.
-    conditions_met: bool = True
+    conditions_met: bool | None = None
 
     @property
     def met(self) -> bool | None:
         if self.target is None:
-            return None
+            return self.conditions_met if self.peer is None else None
         fast = self.ours <= self.target if self.peer is None else self.peer / self.ours >= self.target
-        return fast and self.conditions_met
+        return fast and (self.conditions_met is None or bool(self.conditions_met))
 
 
 def measure(function: Callable[[], Any], repeats: int = 3) -> Timing:

@@ -12,6 +12,7 @@ import xarray as xr
 import visfa_gpu as vf
 from tests.support import needs
 from visfa_gpu import cli
+from visfa_gpu.widgets.start import examples
 
 
 @pytest.fixture
@@ -127,3 +128,13 @@ def test_doctor_says_why_each_stage_is_on_its_device(visfa, device):
 def test_starting_loads_no_heavy_library(code):
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}, sys; print(*sys.modules)"], text=True)
     assert not {"numpy", "pandas", "torch", "xarray", "zarr", "numba"} & set(loaded.split())
+
+
+def test_demo_million_builds_and_prepares_its_study_before_serving(visfa, monkeypatch, tmp_path):
+    served = {}
+    monkeypatch.setenv("VISFA_CACHE", str(tmp_path))
+    monkeypatch.setitem(examples.COHORTS, "million", 150)
+    monkeypatch.setattr("visfa_gpu.cli.voila.serve", lambda apps, environment, *_: served.update(environment))
+    assert visfa("demo", "million")[0] == 0
+    (run,) = vf.Study.open(served["VISFA_STUDY"]).runs.values()
+    assert len(run.instances) == 150 and run.has_projection

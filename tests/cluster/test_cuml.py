@@ -117,6 +117,8 @@ def test_norce_with_single_linkage(device, calls):
     values, truth = Case("Two shapes", shaped, 2).draw(0, 300)
     assert adjusted_rand_score(truth, vf.NoRCE(linkage="single").fit_predict(to_device(values, device))) == 1
     assert set(calls) == ({"AgglomerativeClustering"} if device == "cuda" else set())
+    calls.clear()
+    assert vf.NoRCE(linkage="single", device="cpu").fit(values).n_clusters_ == 2 and not calls
 
 
 @pytest.mark.parametrize("columns", [1, 3])

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +11,6 @@ from benchmarks.planted_sequences import PATTERNS, SINGLE_POPULATIONS, Case, out
 from visfa_gpu.cluster import census, norce
 from visfa_gpu.cluster.assigning import Clusters
 from visfa_gpu.cluster.checks import LINKAGES
-from visfa_gpu.datasets.simulated import planted_patterns
 from visfa_gpu.device import cuda, to_device, to_host
 
 SEEDS = (500, 501, 502)
@@ -141,6 +139,8 @@ def test_fingerprints_are_equal_only_for_equal_rows_and_alike_on_both_devices(de
 
 
 def test_a_data_frame_keeps_its_column_names():
+    import pandas as pd
+
     frame = pd.DataFrame(THREE.draw(SEEDS[0], 200)[0]).add_prefix("hour ")
     fitted = vf.NoRCE().fit(frame)
     assert fitted.n_clusters_ == 3 and fitted.feature_names_in_[0] == "hour 0"
@@ -172,7 +172,7 @@ def test_an_infinite_value_is_named(device):
 
 def test_a_trained_model_shows_the_simulated_cohorts_two_patterns(tmp_path):
     data = vf.datasets.synthetic(1500, features=4, seed=SEEDS[0], imbalance=10)
-    planted, truth = data.attrs["planted"], planted_patterns(data).values
+    planted, truth = data.attrs["planted"], vf.datasets.planted_patterns(data).values
     focus = vf.Study.create(tmp_path / "study.zarr", data).train("lstm").focus(top=0.1)
     found = focus.patterns(planted["pattern_feature"])
     assert found["label"].values.tolist() == ["Stable", *[planted["pattern_class"]] * 2]

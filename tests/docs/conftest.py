@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 import visfa_gpu as vf
-from tests.docs.snippets import apart
+from tests.docs.snippets import ROOT, apart
 from tests.support import needs
 from tests.support.studies import copied
 
@@ -36,6 +36,8 @@ def furnish(tmp_path, shared_study):
             (tmp_path / "iris.csv").write_text(
                 IRIS_HEADER + needs.real_data("iris/bezdekIris.data").read_text()
             )
+        if named("datasets/ward.csv"):
+            (tmp_path / "datasets").symlink_to(ROOT / "datasets")
         if named("demo.zarr"):
             copied(shared_study("demo", vf.datasets.synthetic), tmp_path)
 

@@ -20,7 +20,15 @@ from markdown_it import MarkdownIt
 import visfa_gpu as vf
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted(path for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
+PAGES = sorted(
+    path
+    for path in [
+        *ROOT.glob("*.md"),
+        *ROOT.glob("docs/*.md"),
+        *ROOT.glob("examples/*.md"),
+        *ROOT.glob("datasets/*.md"),
+    ]
+)
 
 CODE = ("python", "pycon", "bash")
 NOT_CODE = ("text", "csv", "json", "yaml", "toml", "nginx")

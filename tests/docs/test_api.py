@@ -11,7 +11,16 @@ from tests.docs.snippets import ROOT
 # Members that only the package itself uses.
 INTERNAL = {
     "study": {"cohort", "source"},
-    "run": {"bar_cells", "columns", "deciles", "evidence", "overview", "panel", "resolve_method"},
+    "run": {
+        "bar_cells",
+        "attribute_columns",
+        "columns",
+        "deciles",
+        "evidence",
+        "overview",
+        "panel",
+        "resolve_method",
+    },
     "focus": {"of", "query"},
     "model": {"adopt", "settings", "start"},
 }

@@ -1,7 +1,6 @@
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -127,6 +126,8 @@ def test_every_kind_of_table_gives_the_same_network(algorithm, tmp_path):
     import zarr
 
     X = concentric_rings(0, 700)[0]
+    import pandas as pd
+
     frame = pd.DataFrame(X, columns=["x", "y"])
     stored = zarr.create_array(tmp_path / "rows.zarr", data=X, chunks=(150, 1))
     expected = GNG(20, algorithm=algorithm, random_state=0).fit(X)

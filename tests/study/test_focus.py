@@ -170,3 +170,13 @@ def test_a_table_as_where_keeps_the_instances_in_its_index(run, frame):
         run.focus(where=north.reset_index())
     with pytest.raises(vf.VisfaError, match="one of its columns"):
         run.focus(where=frame[["smoker"]])
+
+
+def test_an_attribute_never_stands_in_for_the_runs_own_split(plain, tmp_path):
+    theirs = np.where(np.arange(330) < 100, "test", "train")
+    study = vf.Study.create(tmp_path / "s.zarr", plain.data.assign(split=("instance", theirs)))
+    run = study.train("lstm", epochs=1)
+    held_out = run.focus(where={"split": "test"})
+    np.testing.assert_array_equal(held_out.selected, run.instances["split"] == "test")
+    np.testing.assert_array_equal(run.focus(where={"split (data)": "test"}).selected, theirs == "test")
+    assert set(held_out.table()["split"]) == {"test"} and held_out.table()["split (data)"].nunique() == 2

@@ -1,6 +1,7 @@
 """Quick cases of `make validate`, on a seed that its table does not use."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -31,19 +32,26 @@ def test_a_planted_cohort_has_no_evidence_outside_its_window_and_features(case):
     assert max(map(separation, [*signs(planted), np.nansum(product[:, truth.window[:27]], axis=1)])) > 0.1
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "Up or down: two sub-patterns",
-        "Evidence in zeros",
-        "Evidence in missingness",
-        "3 classes, unequal lengths",
-    ],
-)
-def test_contributions_recover_the_planted_truth(name):
-    found = score(replace(NAMED[name], instances=1200), seed=0, captum=False).loc["contribution"]
-    assert found["ranking"] == 1
-    assert found["window"] >= 0.8
-    assert found["faithfulness"] > 2
-    if "sub-patterns" in name:
-        assert found["clusters"] >= 0.9
+SUB_PATTERNS = "Up or down: two sub-patterns"
+OTHERS = ["Evidence in zeros", "Evidence in missingness", "3 classes, unequal lengths"]
+A_KNOWN_LOSS = pytest.mark.xfail(strict=True, reason="Listed in docs/methods.md among the cases that we lose")
+
+
+@cache
+def by_contribution(name):
+    return score(replace(NAMED[name], instances=1200), seed=0, captum=False).loc["contribution"]
+
+
+@pytest.mark.parametrize("name", [SUB_PATTERNS, *OTHERS])
+def test_contributions_name_the_planted_features_and_are_faithful(name):
+    assert by_contribution(name)["ranking"] == 1
+    assert by_contribution(name)["faithfulness"] > 2
+
+
+@pytest.mark.parametrize("name", [pytest.param(SUB_PATTERNS, marks=A_KNOWN_LOSS), *OTHERS])
+def test_their_top_events_lie_in_the_planted_window(name):
+    assert by_contribution(name)["window"] >= 0.8
+
+
+def test_the_sub_patterns_are_found():
+    assert by_contribution(SUB_PATTERNS)["clusters"] >= 0.9

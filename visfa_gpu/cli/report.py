@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from visfa_gpu.cli.options import DeviceName, RunName, StudyPath
+from visfa_gpu.cli.options import DeviceName, RunName, Scheduler, StudyPath
 from visfa_gpu.cli.studies import CHANCE, open_run
 
 
@@ -19,6 +19,7 @@ def report(
         typer.Option(help="Show its patterns; repeat for more.", show_default="the top three"),
     ] = None,
     device: DeviceName = "auto",
+    scheduler: Scheduler = None,
 ) -> None:
     """Write the findings to one offline HTML file, which holds summaries only."""
     chosen = open_run(study, run, device)

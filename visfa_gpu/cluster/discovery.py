@@ -5,7 +5,7 @@ import numpy as np
 from visfa_gpu.cluster.assigning import Clusters
 from visfa_gpu.cluster.factors import Factors, fit_factors
 from visfa_gpu.cluster.noise import noise_threshold
-from visfa_gpu.cluster.pieces import find_clusters, fit_mixture, with_count
+from visfa_gpu.cluster.pieces import Cutter, find_clusters, fit_mixture, with_count
 from visfa_gpu.cluster.scaling import tamed
 from visfa_gpu.cluster.windows import window_groups
 
@@ -18,7 +18,7 @@ def discover(
     seen: np.ndarray,
     channels: int,
     wanted: int | None,
-    linkage: str,
+    cut: Cutter,
     rng: np.random.Generator,
 ) -> Clusters:
     # A split that is asked for needs some direction, be it only noise.
@@ -42,10 +42,10 @@ def discover(
     labels = np.zeros(len(values), np.int64)
     for window in np.unique(windows):
         rows = np.flatnonzero(windows == window)
-        found = find_clusters(evidence.of(rows), shaken.of(rows), fewest, linkage)
+        found = find_clusters(evidence.of(rows), shaken.of(rows), fewest, cut)
         labels[rows] = labels.max() + 1 + found
     natural = len(np.unique(labels))
-    labels = with_count(evidence, labels, wanted or min(natural, MOST_CLUSTERS), linkage)
+    labels = with_count(evidence, labels, wanted or min(natural, MOST_CLUSTERS), cut)
 
     members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float64)
     forced = len(members) > natural

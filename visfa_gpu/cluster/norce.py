@@ -1,5 +1,6 @@
 """NoRCE: noise reduction and cluster estimation, for sequences with NULLs."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -12,7 +13,7 @@ from visfa_gpu.cluster.assigning import assign
 from visfa_gpu.cluster.census import take_census
 from visfa_gpu.cluster.checks import LINKAGES, checked_choice, checked_rows, generator
 from visfa_gpu.cluster.discovery import discover
-from visfa_gpu.cluster.flat import by_falling_size
+from visfa_gpu.cluster.flat import agglomerate, by_falling_size
 from visfa_gpu.cluster.noise import noise_threshold
 from visfa_gpu.cluster.paper import as_published
 from visfa_gpu.cluster.scaling import Scaling
@@ -44,6 +45,8 @@ class NoRCE(ClusterMixin, BaseEstimator):
         How the dendrogram is built.
     channels : int
         The columns are this many equal runs of steps, one for each feature. Each is scaled on its own.
+    device : "auto", "cpu" or "cuda"
+        "cpu" keeps the cuts of `linkage="single"` from cuML. The rows are worked on where they are.
 
     Attributes
     ----------
@@ -67,12 +70,14 @@ class NoRCE(ClusterMixin, BaseEstimator):
         method: str = "valley",
         linkage: str = "ward",
         channels: int = 1,
+        device: str = "auto",
     ) -> None:
         self.noise = noise
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.method = method
         self.linkage = linkage
+        self.device = device
         self.channels = channels
 
     def fit(self, X: Any, y: None = None) -> "NoRCE":
@@ -90,7 +95,8 @@ class NoRCE(ClusterMixin, BaseEstimator):
                 if self.method == "paper":
                     clusters, share = as_published(*scaling(sample), share, wanted, self.linkage, rng)
                 else:
-                    clusters = discover(*scaling(sample), self.channels, wanted, self.linkage, rng)
+                    cut = partial(agglomerate, method=self.linkage, device=self.device)
+                    clusters = discover(*scaling(sample), self.channels, wanted, cut, rng)
                 labels, misfit = assign(rows, scaling, clusters)
             labels[~valued] = -1
             if share is None:

@@ -1,5 +1,6 @@
 """Finding clusters among the coordinates: cut into many pieces, then merge where there is no valley."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -7,7 +8,6 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from visfa_gpu.cluster.factors import Evidence, times
-from visfa_gpu.cluster.flat import agglomerate
 from visfa_gpu.cluster.valley import deepest_valley
 
 MOST_PIECES = 14
@@ -17,6 +17,9 @@ SIGNIFICANCE = 3.2
 DEPTH = 0.8
 BRIDGE_NEIGHBOURS, BRIDGE_REACH = 10, 1.1
 LEAST_SPREAD = 1e-4
+
+# Cuts the dendrogram of some dense rows into so many clusters.
+Cutter = Callable[[np.ndarray, int], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -73,18 +76,18 @@ def positions(evidence: Evidence) -> np.ndarray:
     return evidence.coordinates().T * (strength / (strength.max() or 1)) ** 0.25
 
 
-def cut_into(evidence: Evidence, pieces: int, linkage: str) -> np.ndarray:
+def cut_into(evidence: Evidence, pieces: int, cut: Cutter) -> np.ndarray:
     """Cut the dendrogram of some well-observed rows; every other row joins the nearest of those."""
     points, seen = positions(evidence), np.einsum("aan->n", evidence.precision)
     seeds = np.argsort(seen < np.quantile(seen, 0.25), kind="stable")[:SEED_ROWS]
-    labels = agglomerate(points[seeds], pieces, linkage)
+    labels = cut(points[seeds], pieces)
     return labels[cdist(points, points[seeds], "sqeuclidean").argmin(axis=1)]
 
 
-def find_clusters(evidence: Evidence, shaken: Evidence, fewest: int, linkage: str) -> np.ndarray:
+def find_clusters(evidence: Evidence, shaken: Evidence, fewest: int, cut: Cutter) -> np.ndarray:
     """A cluster for each row. `shaken` is the same rows with their ties spread out."""
     count = evidence.pull.shape[1]
-    pieces = cut_into(evidence, int(np.clip(count // ROWS_PER_PIECE, 2, MOST_PIECES)), linkage)
+    pieces = cut_into(evidence, int(np.clip(count // ROWS_PER_PIECE, 2, MOST_PIECES)), cut)
     if count < 2 * fewest or not pieces.any():
         return np.zeros(count, np.int64)
     mixture = fit_mixture(evidence, pieces, steps=3)
@@ -154,7 +157,7 @@ def _along_the_line(
     return along, weight
 
 
-def with_count(evidence: Evidence, labels: np.ndarray, wanted: int, linkage: str) -> np.ndarray:
+def with_count(evidence: Evidence, labels: np.ndarray, wanted: int, cut: Cutter) -> np.ndarray:
     """Merge the nearest clusters, or split the widest, until there are as many as wanted."""
     points, labels = positions(evidence), np.unique(labels, return_inverse=True)[1]
     while (count := labels.max() + 1) != wanted:
@@ -168,7 +171,7 @@ def with_count(evidence: Evidence, labels: np.ndarray, wanted: int, linkage: str
             continue
         scatter = np.bincount(labels, np.sum((points - centres[labels]) ** 2, axis=1))
         rows = np.flatnonzero(labels == scatter.argmax())
-        halves = cut_into(evidence.of(rows), 2, linkage)
+        halves = cut_into(evidence.of(rows), 2, cut)
         if scatter.max() < 1e-12 or not halves.any():
             break
         labels[rows[halves > 0]] = count

@@ -71,7 +71,8 @@ def to_tensor(array: np.ndarray, device: torch.device) -> Tensor:
 
 def to_array(tensor: Tensor, keep_on_gpu: bool = False) -> Array:
     """A NumPy array or, with `keep_on_gpu`, a CuPy array that shares a CUDA tensor's memory."""
-    if keep_on_gpu and tensor.is_cuda:
+    # DLPack exports only from the current card, and a user's module may be on another.
+    if keep_on_gpu and tensor.is_cuda and tensor.device.index == torch.cuda.current_device():
         import cupy
 
         return cupy.from_dlpack(tensor.detach())
@@ -118,6 +119,9 @@ def freeze(module: nn.Module) -> None:
         # cuDNN refuses a backward pass in eval mode. Without dropout the two modes compute the same.
         if isinstance(layer, nn.RNNBase) and type(layer).forward in stock:
             layer.dropout, layer.training = 0.0, True
+        if isinstance(layer, nn.RNNBase):
+            # A copy's weights no longer lie in the one buffer that cuDNN wants.
+            layer.flatten_parameters()
 
 
 @contextmanager

@@ -109,14 +109,21 @@ class Explorable:
 
         return self._once(("bars", name), count)
 
+    def attribute_columns(self) -> dict[str, str]:
+        """Each attribute under the name that filters and tables use. The run's own `split` and the like
+        keep their names, so that `where={"split": "test"}` always means the held-out instances."""
+        names, taken = attribute_names(self.study.cohort.data), cast("Run", self).instances.columns
+        return {f"{name} (data)" if name in taken else name: name for name in names}
+
     @cached_property
     def columns(self) -> Mapping[str, Column]:
         """What `where` can filter by."""
         cohort, instances = self.study.cohort, cast("Run", self).instances
         values = {
-            name: cohort.coded.get(name, cohort.data[name].values) for name in attribute_names(cohort.data)
+            shown: cohort.coded.get(name, cohort.data[name].values)
+            for shown, name in self.attribute_columns().items()
         }
-        values |= {name: instances[name].values for name in instances if name not in values}
+        values |= {name: instances[name].values for name in instances}
         return {name: Column(name, column) for name, column in values.items()}
 
     def evidence(self, method: str, exact: bool = True) -> Evidence:

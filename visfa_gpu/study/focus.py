@@ -13,7 +13,6 @@ import pandas as pd
 import xarray as xr
 
 from visfa_gpu.blocks import Block
-from visfa_gpu.data import attribute_names
 from visfa_gpu.device import Array
 from visfa_gpu.errors import VisfaError, unknown, whole_number
 from visfa_gpu.study import display, results, selection, settings
@@ -212,6 +211,7 @@ class Focus:
         if not 1 <= len(features) <= 2:
             raise VisfaError(f"patterns takes one or two features, not {len(features)}.")
         options = {"noise": noise, "linkage": linkage, "method": method, "channels": len(features)}
+        options["device"] = self.run.study.device
         clusterer = partial(_denoise, n_clusters, options) if _stage(stage) == "denoised" else one_group
         return results.patterns(self.query(exact), features, stage, clusterer)
 
@@ -253,7 +253,9 @@ class Focus:
     def table(self) -> pd.DataFrame:
         """The selected instances: their rows of `run.instances`, and their attributes."""
         data = self.run.study.cohort.data
-        attributes = {name: data[name].values[self.selected] for name in attribute_names(data)}
+        attributes = {
+            shown: data[name].values[self.selected] for shown, name in self.run.attribute_columns().items()
+        }
         return self.run.instances[self.selected].assign(**attributes)
 
     def report(self, path: str | Path, features: Sequence[Any] | None = None, **options: Any) -> Path:

@@ -21,7 +21,7 @@ from visfa_gpu.study.staging import CannotWrite, staged
 # The one Zarr attribute that holds what this package knows about a group.
 RECORD = "visfa"
 COMPRESSORS = (BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec())
-# One feature of all instances is then at most a sixteenth of the tensor, and a block is few files.
+# Reading one feature then takes in little of the others, and a block is few files.
 FEATURE_CHUNKS = 16
 NARROW_CHUNK_CELLS = 2**20
 

@@ -57,7 +57,7 @@ def value_text(value: Any) -> str:
 
 
 def attribute_title(scene: Scene, name: str) -> str:
-    if name not in scene.data:
+    if name not in scene.data or name in scene.focus.run.instances:
         return TITLES.get(name, name)
     attrs = scene.data[name].attrs
     return with_units(attrs.get("long_name") or name, attrs.get("units"))
