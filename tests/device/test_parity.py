@@ -37,6 +37,7 @@ sys.modules.update(dict.fromkeys("zarr dask distributed xarray pandas holoviews 
 import benchmarks.gpu_check, visfa_gpu.cluster, visfa_gpu.gng, visfa_gpu.models.training
 import visfa_gpu.summary.tally, visfa_gpu.summary.patterns, visfa_gpu.summary.projection
 import pytest
-sys.exit(pytest.main(["--collect-only", "-qq", "--disable-plugin-autoload", *benchmarks.gpu_check.TEST_ARGUMENTS]))
+options = ["--collect-only", "-qq", "--disable-plugin-autoload"]
+sys.exit(pytest.main([*options, *benchmarks.gpu_check.TEST_ARGUMENTS]))
 """
     subprocess.run([sys.executable, "-c", program], check=True)
