@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import torch
 import xarray as xr
+import zarr
 from distributed import Client, LocalCluster
 
 import visfa_gpu as vf
@@ -110,7 +111,7 @@ def test_blocks_that_never_arrive_leave_no_study(tmp_path, monkeypatch):
     write = store._write_values
 
     def elsewhere(rows, coords, block):
-        return write(np.empty(rows.shape) if block.start == 64 else rows, coords, block)
+        return write(zarr.zeros(rows.shape) if block.start == 64 else rows, coords, block)
 
     monkeypatch.setattr(store, "_write_values", elsewhere)
     with pytest.raises(vf.VisfaError, match="same path"):

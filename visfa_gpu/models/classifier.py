@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from visfa_gpu.device import Array
 
 # On the CPU a batch's states should stay in the cache; a GPU needs many more to be kept busy.
-BATCH_EVENTS = {"cpu": 2**13, "cuda": 2**18}
+BATCH_EVENTS = {"cpu": 2**14, "cuda": 2**18}
 LEAST_BATCH_ROWS = 32
 
 

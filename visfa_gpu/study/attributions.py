@@ -9,6 +9,7 @@ import numpy as np
 from visfa_gpu.blocks import Kept
 from visfa_gpu.data.tensor import DIMS
 from visfa_gpu.device import Array, like, namespace, to_host
+from visfa_gpu.study.by_feature import write_rows
 from visfa_gpu.study.group import Group, GroupWriter
 from visfa_gpu.study.memory import Memory
 from visfa_gpu.summary.weights import event_weights, in_use
@@ -68,6 +69,6 @@ class AttributionSink:
             parts["total"], magnitude = steps @ magnitude, magnitude @ features
         parts["weight"] = event_weights(magnitude, length, seen)
         for role, part in parts.items():
-            self.arrays[role][start : start + part.shape[0]] = to_host(part)
+            write_rows(self.arrays[role], start, to_host(part))
             if kept := self.kept.get(role):
                 kept.put(start, part)

@@ -15,6 +15,7 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from visfa_gpu.errors import VisfaError
+from visfa_gpu.study.by_feature import ByFeature, is_by_feature
 from visfa_gpu.study.checked import CheckedStore
 from visfa_gpu.study.staging import CannotWrite, staged
 
@@ -130,7 +131,8 @@ class Group:
     def rows(self, name: str) -> Any:
         """The Zarr array, unread."""
         try:
-            return zarr.open_array(self.store, path=self.key(name), mode="r", zarr_format=3)
+            rows = zarr.open_array(self.store, path=self.key(name), mode="r", zarr_format=3)
+            return ByFeature(rows.async_array) if is_by_feature(rows) else rows
         except VisfaError:
             raise
         except (ValueError, KeyError, TypeError, FileNotFoundError) as error:

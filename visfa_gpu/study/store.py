@@ -17,6 +17,7 @@ from visfa_gpu.data import as_tensor
 from visfa_gpu.data.tensor import DIMS, check_finite
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.paths import user_path
+from visfa_gpu.study.by_feature import write_rows
 from visfa_gpu.study.checked import CheckedStore
 from visfa_gpu.study.group import COMPRESSORS, NARROW_CHUNK_CELLS, RECORD, Group, GroupWriter
 from visfa_gpu.study.staging import staged, tidy
@@ -83,7 +84,7 @@ def _write_values(rows: Any, coords: xr.Dataset, block: Block) -> Survey:
     if (length < value.shape[1]).any():
         value = value.copy()
         value[np.arange(value.shape[1]) >= length[:, None]] = np.nan
-    rows[block.start : block.stop] = value
+    write_rows(rows, block.start, value)
     return survey(value, block.start, rows.shape)
 
 

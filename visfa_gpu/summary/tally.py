@@ -36,8 +36,12 @@ def _events(mask: Array, block: Block) -> tuple[Array, Array, Array]:
     return events, events - rows * mask.shape[1], xp.take(block["label"], rows)
 
 
-def _instances(mask: Array, classes: int, block: Block) -> np.ndarray:
-    return to_host(bincount(block["label"][namespace(mask).any(mask, axis=1)], classes))
+def _instances(events: Array, steps: int, label: Array, classes: int) -> np.ndarray:
+    """How many instances of each class the rising `events`, of class `label`, belong to."""
+    rows = events // steps
+    if rows.shape[0] > 1:
+        label = namespace(label).concat([label[:1], label[1:][rows[1:] != rows[:-1]]])
+    return to_host(bincount(label, classes))
 
 
 def _by_event(array: Array) -> Array:
@@ -70,6 +74,17 @@ def magnitude(scope: Scope, block: Block) -> Tally:
     return {"total": to_host(absolute_sums(totals, rows))}
 
 
+def _pair_cells(codes: Array, events: Array, group: Array, groups: int, pairs: np.ndarray) -> np.ndarray:
+    """For `feature_pairs`. A feature against itself is a margin of the pair before, so it is not counted."""
+    derived = pairs[:, 0] == pairs[:, 1]
+    derived[0] = False
+    cells = np.zeros((len(pairs), groups, BINS + 1, BINS + 1), np.int64)
+    cells[~derived] = to_host(count_cells(codes, events, group, groups, pairs[~derived]))
+    (own,) = np.nonzero(derived)
+    np.einsum("pgbb->pgb", cells)[own] = cells[own - 1].sum(axis=3)
+    return cells
+
+
 def by_pair(scope: Scope, classes: int, pairs: np.ndarray, block: Block) -> Tally:
     """From `codes`: `cells` (pair, class, stretch, bin or NULL, bin or NULL), and `instances` (class)."""
     xp = namespace(block["codes"])
@@ -77,10 +92,10 @@ def by_pair(scope: Scope, classes: int, pairs: np.ndarray, block: Block) -> Tall
     events, steps, label = _events(mask, block)
     stretches = (np.arange(block["codes"].shape[1]) - scope.first) * STRETCHES // (scope.stop - scope.first)
     group = label * STRETCHES + xp.take(like(stretches.astype(np.int32), steps), steps)
-    cells = to_host(count_cells(_by_event(block["codes"]), events, group, classes * STRETCHES, pairs))
+    cells = _pair_cells(_by_event(block["codes"]), events, group, classes * STRETCHES, pairs)
     return {
-        "cells": cells.reshape(len(pairs), classes, STRETCHES, *cells.shape[2:]).astype(np.int64),
-        "instances": _instances(mask, classes, block),
+        "cells": cells.reshape(len(pairs), classes, STRETCHES, *cells.shape[2:]),
+        "instances": _instances(events, mask.shape[1], label, classes),
     }
 
 
@@ -133,5 +148,5 @@ def by_move(scope: Scope, classes: int, cuts: np.ndarray, block: Block) -> Tally
     return {
         "events": to_host(bincount(node, nodes)).reshape(classes, width, BINS),
         "count": to_host(bincount(edge, nodes * BINS)).reshape(classes, width, BINS, BINS),
-        "instances": _instances(mask, classes, block),
+        "instances": _instances(events, mask.shape[1], label, classes),
     }
