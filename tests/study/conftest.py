@@ -74,4 +74,5 @@ def plain(tmp_path_factory):
 @pytest.fixture
 def run(plain, device, monkeypatch):
     monkeypatch.setattr("visfa_gpu.study.cohort.GPU_BLOCK_FACTOR", 2)
+    monkeypatch.setattr("visfa_gpu.summary.patterns.VALUES_AT_ONCE", 500)
     return vf.Study.open(plain.path).runs["values"]

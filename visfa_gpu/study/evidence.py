@@ -36,6 +36,7 @@ class Evidence:
         # The instances of a sample; None for all.
         self.rows = rows
         self.cuts: dict[float, Cut] = {}
+        self.latest_sequences: dict[object, Any] = {}
         self._arrays = arrays
 
     @property

@@ -8,8 +8,10 @@ from typing import Any
 from visfa_gpu.blocks import Kept
 from visfa_gpu.device import Device, cuda
 
-CPU_BYTES = 2 * 2**30
+CPU_BYTES = 1_450_000_000
 GPU_SHARE = 0.5
+# Of the budget, for one array: a larger one would push out those that the same summary needs.
+LARGEST_SHARE = 0.6
 
 
 class Memory:
@@ -23,7 +25,7 @@ class Memory:
 
     def keep(self, key: Hashable, rows: Any, itemsize: int = 4, takes_rows: bool = False) -> Any:
         size = math.prod(rows.shape) * itemsize
-        if size > self._budget / 2:
+        if size > LARGEST_SHARE * self._budget:
             return rows
         with self._lock:
             known = key in self._kept

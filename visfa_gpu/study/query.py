@@ -29,7 +29,7 @@ class Query:
     no_better_than_chance: bool
     # Given only where no instance or step is filtered out.
     deciles: Deciles | None = None
-    _sequences: dict[tuple[int, ...], list[patterns.Sequences]] = field(default_factory=dict, init=False)
+    _identity: object = field(default_factory=object, init=False)
 
     @property
     def exact(self) -> bool:
@@ -103,14 +103,14 @@ class Query:
         return tally.tally(count, source.plus(feature=self.evidence.feature(feature)))
 
     def sequences(self, features: Sequence[int], any_weight: bool = False) -> list[patterns.Sequences]:
-        """The latest are kept, since a pattern and its sentence ask for the same."""
-        key = (*features, any_weight)
-        if (found := self._sequences.get(key)) is None:
-            self._sequences.clear()
+        """The evidence keeps the latest, since a pattern and its sentence ask for the same."""
+        key, latest = (self._identity, *features, any_weight), self.evidence.latest_sequences
+        if (found := latest.get(key)) is None:
+            latest.clear()
             arrays = {f"feature {index}": self.evidence.feature(index) for index in features}
             source = self.evidence.source("weight", selected=self.selected).plus(**arrays)
             scope = self.any_weight if any_weight else self.scope
-            found = self._sequences[key] = patterns.sequences(source, list(arrays), scope, self.classes)
+            found = latest[key] = patterns.sequences(source, list(arrays), scope, self.classes)
         return found
 
     def busiest_window(self, feature: int) -> tuple[int, int]:

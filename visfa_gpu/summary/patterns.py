@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from visfa_gpu.summary.mask import Scope, in_focus
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 NOISE, LEFT_OUT = -1, -2
+# Working on a large class whole would hold several more copies of it.
+VALUES_AT_ONCE = 2**22
 
 # Takes (instance, feature x time) with NaN for NULL. Gives labels (NOISE, or from 0) and typicality.
 Clusterer = Callable[[Array], tuple[np.ndarray, np.ndarray]]
@@ -76,31 +79,42 @@ def measured_values(source: Source, scope: Scope, classes: int) -> list[np.ndarr
     return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
 
-def _band(values: Array) -> tuple[np.ndarray, np.ndarray]:
-    """The quantiles (column, quantile) and the number of values of each column."""
-    xp = namespace(values)
+def _band(values: Array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over the given rows: the quantiles (column, quantile) and the number of values of each column."""
+    xp, chosen = namespace(values), like(rows, values)
+    width = max(1, VALUES_AT_ONCE // len(rows)) if is_host(values) else values.shape[1]
 
-    def columns(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        part = xp.matrix_transpose(values[:, start:stop])
-        return to_host(nan_quantiles(part, QUANTILES)), to_host(xp.count_nonzero(part == part, axis=1))
+    def columns(start: int, stop: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        found = []
+        for first in range(start, stop, width):
+            slab = values[:, first : min(first + width, stop)]
+            # NumPy's take would first copy the whole slab.
+            part = xp.matrix_transpose(slab[chosen] if is_host(values) else xp.take(slab, chosen, axis=0))
+            found.append(
+                (to_host(nan_quantiles(part, QUANTILES)), to_host(xp.count_nonzero(part == part, axis=1)))
+            )
+        return found
 
-    large = is_host(values) and values.size > 2**19
-    parts = in_parallel(columns, values.shape[1], least=1 if large else values.shape[1])
-    bands, counts = zip(*parts, strict=True)
+    large = is_host(values) and len(rows) * values.shape[1] > 2**19
+    shares = in_parallel(columns, values.shape[1], least=1 if large else values.shape[1])
+    bands, counts = zip(*chain.from_iterable(shares), strict=True)
     return np.concatenate(bands), np.concatenate(counts)
 
 
 def one_group(values: Array) -> tuple[np.ndarray, np.ndarray]:
     """The clusterer that keeps a class whole. Typical is near the median, step by step."""
     xp = namespace(values)
-    median = like(_band(values[:: -(-values.shape[0] // 20_000), :])[0][:, 2].astype(np.float32), values)
-    gap = xp.abs(values - median)
-    known = ~xp.isnan(gap)
+    some = np.arange(0, values.shape[0], -(-values.shape[0] // 20_000))
+    median = like(_band(values, some)[0][:, 2].astype(np.float32), values)
+    parts = []
+    for start in range(0, values.shape[0], rows := max(1, VALUES_AT_ONCE // values.shape[1])):
+        gap = xp.abs(values[start : min(start + rows, values.shape[0]), :] - median)
+        known = ~xp.isnan(gap)
+        parts.append(
+            (to_host(xp.sum(xp.where(known, gap, 0.0), axis=1)), to_host(xp.count_nonzero(known, axis=1)))
+        )
+    sums, counts = map(np.concatenate, zip(*parts, strict=True))
     # One imagined step of the usual gap keeps a single lucky value from being the most typical.
-    sums, counts = (
-        to_host(xp.sum(xp.where(known, gap, 0.0), axis=1)),
-        to_host(xp.count_nonzero(known, axis=1)),
-    )
     usual = sums.sum() / max(counts.sum(), 1)
     return np.zeros(len(sums), dtype=np.int64), -(sums + usual) / (counts + 1)
 
@@ -115,13 +129,11 @@ def find_clusters(
     for code, found in enumerate(by_class):
         if not len(found.rows):
             continue
-        xp = namespace(found.values)
         labels, typicality[found.rows] = clusterer(found.values)
         assignment[found.rows] = NOISE
         sizes = np.bincount(labels[labels != NOISE])
         for label in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
             members = np.flatnonzero(labels == label)
             assignment[found.rows[members]] = len(clusters)
-            values = xp.take(found.values, like(members, found.values), axis=0)
-            clusters.append(Cluster(code, found.rows[members], *_band(values)))
+            clusters.append(Cluster(code, found.rows[members], *_band(found.values, members)))
     return clusters, assignment, typicality
