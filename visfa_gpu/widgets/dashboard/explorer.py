@@ -10,6 +10,7 @@ from typing import Any
 import traitlets
 import xarray as xr
 
+from visfa_gpu.device import heap
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.study import Focus, Run, Study
 from visfa_gpu.widgets.base import STATIC, LiveWidget, handles
@@ -193,7 +194,10 @@ class Explorer(LiveWidget):
         # Exact work takes every core, so it lets the page draw the quick answers first.
         time.sleep(max(0.0, self._answered_at + DRAWING_SECONDS - time.monotonic()))
         job.check()
-        self.publish(topic, VIEWS[topic].payload(scene, exact=True), job)
+        try:
+            self.publish(topic, VIEWS[topic].payload(scene, exact=True), job)
+        finally:
+            heap.trim()
 
     @handles("viewport")
     def _look_at(self, message: Message) -> None:
