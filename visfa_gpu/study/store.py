@@ -80,12 +80,14 @@ def create(path: PathLike, data: xr.Dataset, overwrite: bool) -> Path:
 
 def _write_values(rows: Any, coords: xr.Dataset, block: Block) -> Survey:
     value, length = block["value"], block["length"]
-    check_finite(value, length, block.start, coords)
     if (length < value.shape[1]).any():
         value = value.copy()
         value[np.arange(value.shape[1]) >= length[:, None]] = np.nan
+    found = survey(value, block.start, rows.shape)
+    if np.isinf([found.lowest, found.highest]).any():
+        check_finite(value, length, block.start, coords)
     write_rows(rows, block.start, value)
-    return survey(value, block.start, rows.shape)
+    return found
 
 
 def _write_tensor(folder: Path, tensor: xr.Dataset) -> None:
