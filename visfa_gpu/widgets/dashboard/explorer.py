@@ -1,6 +1,5 @@
 """The dashboard widget: it holds a scene, and keeps the page's views in step with it."""
 
-import threading
 import time
 from collections.abc import Hashable, Mapping
 from functools import partial
@@ -74,7 +73,8 @@ class Explorer(LiveWidget):
         self._wanted: Run | None = None
         self._revision = 0
         self._answered_at = 0.0
-        self._changing = threading.Lock()
+        # Handlers hold it where there is no event loop. With a second lock, two threads could deadlock.
+        self._changing = self._turn
         self._run_names = list(study.runs)
         self.publish("study", study_outline(study))
         if focus is not None:
