@@ -21,6 +21,7 @@ export class Graph {
   private readonly redraw: () => void;
   /** Until the user zooms or drags, the view keeps the whole graph in sight. */
   private following = true;
+  private fitting = false;
   private lasso: [number, number][] = [];
 
   constructor(
@@ -122,7 +123,8 @@ export class Graph {
       .wheelDelta((event) => -Math.sign(event.deltaY) * Math.min(Math.abs(event.deltaY) * 0.02, 0.25))
       .clickDistance(3)
       .on("zoom", ({ sourceEvent }) => {
-        if (sourceEvent) this.following = false;
+        // Just after a turn of the wheel, d3 gives that event as the source of our own moves too.
+        if (sourceEvent && !this.fitting) this.following = false;
         if (!this.following) this.redraw();
       });
     select(canvas).call(dragger).call(this.zoomer).on("dblclick.zoom", null);
@@ -163,7 +165,9 @@ export class Graph {
     const gap = Math.abs(x - view.x) + Math.abs(y - view.y) + Math.abs(k / view.k - 1) * width;
     if (gap < 0.5) return false;
     const ease = (from: number, to: number) => from + (to - from) * (view === zoomIdentity ? 1 : 0.2);
+    this.fitting = true;
     this.zoomer.transform(select(this.canvas), zoomIdentity.translate(ease(view.x, x), ease(view.y, y)).scale(ease(view.k, k)));
+    this.fitting = false;
     return true;
   }
 
