@@ -12,7 +12,6 @@ PIECE_VALUES = 2**18
 # Between two features in memory, so that they do not contend for the same lines of the cache.
 SPARE_VALUES = 272
 MOST_FEATURES_A_CHUNK = 4
-CHUNKS_AT_ONCE = 4
 
 
 def _features_outermost(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -33,17 +32,9 @@ def is_by_feature(rows: zarr.Array) -> bool:
 
 
 def write_rows(rows: zarr.Array, start: int, block: np.ndarray) -> None:
-    stop = start + len(block)
-    if not is_by_feature(rows):
-        rows[start:stop] = block
-        return
-    # A few chunks at a time, since Zarr makes copies of whatever it is given.
-    width = CHUNKS_AT_ONCE * rows.chunks[2]
-    for first in range(0, block.shape[2], width):
-        part = block[:, :, first : first + width]
-        rows[start:stop, :, first : first + width] = _copied(
-            part, _features_outermost(part.shape, part.dtype)
-        )
+    if is_by_feature(rows):
+        block = _copied(block, _features_outermost(block.shape, block.dtype))
+    rows[start : start + len(block)] = block
 
 
 class ByFeature(zarr.Array):

@@ -15,7 +15,6 @@ import xarray as xr
 from visfa_gpu.blocks import Block, Source, block_rows, map_blocks
 from visfa_gpu.data import as_tensor
 from visfa_gpu.data.tensor import DIMS, check_finite
-from visfa_gpu.device import heap
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.paths import user_path
 from visfa_gpu.study.by_feature import write_rows
@@ -71,8 +70,6 @@ def check_target(path: PathLike, overwrite: bool = False) -> Path:
 def create(path: PathLike, data: xr.Dataset, overwrite: bool) -> Path:
     target = check_target(path, overwrite)
     tensor = as_tensor(data)
-    # What a reader has just freed would otherwise lie under the peak of the writing.
-    heap.trim()
     with staged(target) as staging:
         _write_tensor(staging.new, tensor)
         staging.flush()
