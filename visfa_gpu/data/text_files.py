@@ -25,7 +25,8 @@ from visfa_gpu.data.table import Table, dialect_of, from_rows, is_note, ragged_l
 from visfa_gpu.errors import VisfaError
 
 SAMPLE_BYTES = 2**18
-BATCH_BYTES = 2**22
+# Arrow reads some thirty batches ahead, which sets the peak of a large import.
+BATCH_BYTES = 2**21
 
 
 def from_text(file: File, options: TableOptions, expected: Sequence[Any], known: dict[str, Table]) -> Table:
