@@ -406,3 +406,12 @@ def test_the_dark_theme_a_narrow_window_and_a_reload(dash):
     dash.page.reload()
     dash.ready().press("Percentile 80–90")
     assert assert_in_step(dash)["focus"].ranges == ((0.8, 1.0),)
+
+
+def test_a_page_whose_kernel_is_gone_says_so(dash):
+    # What Voilà hears when a visitor starts to leave.
+    dash.page.evaluate("dispatchEvent(new Event('beforeunload'))")
+    dash.button("Percentile 80–90").click()
+    expect(dash.root.get_by_role("alert")).to_contain_text("no longer connected to Python")
+    dash.page.reload()
+    assert_in_step(dash.ready())

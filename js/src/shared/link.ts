@@ -7,6 +7,8 @@ const ARRAY_TYPES = {
   float64: Float64Array,
 };
 
+const KERNEL_GONE = "This page is no longer connected to Python. Reload it to go on.";
+
 interface Envelope {
   topic: string;
   payload: unknown;
@@ -49,21 +51,23 @@ export class Link {
     let greeted = false;
     const receive = (envelope: Envelope, buffers: DataView[]) => {
       const content = unpack(envelope, buffers);
-      const topics = (envelope.topic === "topics" ? content : [[envelope.topic, content]]) as [string, never][];
+      const topics = (envelope.topic === "topics" ? content : [[envelope.topic, content]]) as [string, unknown][];
       greeted ||= topics[0][0] === "hello";
-      for (const [topic, payload] of greeted ? topics : []) {
-        for (const listener of this.listeners.get(topic) ?? []) {
-          // A view that fails must not keep the others from their answers.
-          try {
-            listener(payload);
-          } catch (error) {
-            reportError(error);
-          }
-        }
-      }
+      for (const [topic, payload] of greeted ? topics : []) this.tell(topic, payload);
     };
     model.on("msg:custom", receive);
     signal.addEventListener("abort", () => model.off("msg:custom", receive));
+  }
+
+  private tell(topic: string, payload: unknown): void {
+    for (const listener of this.listeners.get(topic) ?? []) {
+      // A view that fails must not keep the others from their answers.
+      try {
+        listener(payload as never);
+      } catch (error) {
+        reportError(error);
+      }
+    }
   }
 
   on<Payload>(topic: string, listener: (payload: Payload) => void): void {
@@ -76,7 +80,12 @@ export class Link {
 
   /** Calls the Python method marked `@handles(type)`. */
   send(type: string, fields: object = {}): void {
-    this.model.send({ ...fields, type, view: this.view });
+    try {
+      this.model.send({ ...fields, type, view: this.view });
+    } catch {
+      // Voilà ends its kernel as soon as a page starts to leave, and the page lives on until the next one comes.
+      this.tell("status/message", { state: "error", message: KERNEL_GONE, progress: null } satisfies Status);
+    }
   }
 
   /** Asks for the latest payload of every topic, which is how a new or reloaded page catches up. */
