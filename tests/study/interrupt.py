@@ -33,8 +33,8 @@ OPERATIONS = {
 }
 
 
-def attempt(operation, how, start, folder, stop_at):
-    """In the child. With no point to stop at, it lists the points where the disk is changed."""
+def attempt(operation, how, start, folder, stops):
+    """In the child. `stops` is given the changes to the disk so far, the last of which is about to happen."""
     shutil.copytree(start, folder)
     seen = []
 
@@ -45,7 +45,7 @@ def attempt(operation, how, start, folder, stop_at):
         if event not in REMOVALS and str(folder) not in str(arguments[0]):
             return
         seen.append("swap" if event == "os.rename" and os.path.isdir(arguments[0]) else event)  # noqa: PTH112
-        if stop_at is not None and len(seen) > stop_at:
+        if stops(seen):
             if how == "kill":
                 os.kill(os.getpid(), signal.SIGKILL)
             elif writes or event == "os.mkdir":
@@ -79,11 +79,17 @@ def main(operation, how, folder):
     if operation == "train":
         import torch._dynamo  # noqa: F401
     start = folder / "start"
-    _, *events = forked(operation, how, start, folder / "whole", None).split()
-    swaps = [at + shift for at, event in enumerate(events) if event == "swap" for shift in (0, 1)]
-    spread = np.linspace(0, len(events) - 1, TRIES[operation]).astype(int).tolist()
-    for point in sorted({*spread, *swaps}):
-        print(f"try-{point}", forked(operation, how, start, folder / f"try-{point}", point), flush=True)
+    _, *events = forked(operation, how, start, folder / "whole", lambda seen: False).split()
+    points = {
+        f"change-{count}": lambda seen, count=count: len(seen) > count
+        for count in np.linspace(0, len(events) - 1, TRIES[operation]).astype(int).tolist()
+    }
+    # Threads race to make the same folders, so a swap comes after more changes in one try than in another.
+    for swap in range(events.count("swap")):
+        points[f"before-swap-{swap}"] = lambda seen, swap=swap: seen.count("swap") > swap
+        points[f"after-swap-{swap}"] = lambda seen, swap=swap: seen[:-1].count("swap") > swap
+    for name, stops in points.items():
+        print(name, forked(operation, how, start, folder / name, stops), flush=True)
 
 
 if __name__ == "__main__":
