@@ -5,6 +5,7 @@ import torch
 from captum.attr import IntegratedGradients
 
 from visfa_gpu.models.classifier import as_batch, batches, log_odds, to_array, to_tensor
+from visfa_gpu.models.lstm import stock_states
 from visfa_gpu.study.inputs import Inputs
 
 
@@ -17,7 +18,7 @@ def integrated_gradients(run, steps: int = 50, first: int | None = None) -> np.n
     found = np.zeros(arrays["value"].shape, np.float32)
     for rows, batch in batches(model, as_batch(arrays, model.device)):
         with torch.no_grad():
-            encoded = model.encode(batch)
+            encoded = model.encode(batch, recur=stock_states)
 
         def odds(*inputs, encoded=encoded, label=label[rows]):
             return log_odds(encoded.finish(*inputs).logits, label)

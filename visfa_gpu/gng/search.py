@@ -12,7 +12,7 @@ import numpy as np
 
 from visfa_gpu.device import in_parallel
 from visfa_gpu.device.jit import cpu_kernel, prefetch
-from visfa_gpu.gng.lanes import WIDTH, load, plus_squared_gap, spread, store, where_less
+from visfa_gpu.device.lanes import WIDTH, load, spread, store, where_less
 
 UNITS_AT_ONCE = 4
 # Differences that repay handing work to another core.
@@ -27,6 +27,11 @@ def read_only(rows: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(rows).view()
     view.flags.writeable = False
     return view
+
+
+@cpu_kernel
+def _plus_square(total: Any, gap: Any) -> Any:
+    return total + gap * gap
 
 
 @cpu_kernel
@@ -100,10 +105,10 @@ def _search(
             a = b = c = d = spread(0)
             for f in range(features):
                 values = load(tile, f * WIDTH)
-                a = plus_squared_gap(a, values, spread(prototypes[i, f]))
-                b = plus_squared_gap(b, values, spread(prototypes[j, f]))
-                c = plus_squared_gap(c, values, spread(prototypes[k, f]))
-                d = plus_squared_gap(d, values, spread(prototypes[m, f]))
+                a = _plus_square(a, values - prototypes[i, f])
+                b = _plus_square(b, values - prototypes[j, f])
+                c = _plus_square(c, values - prototypes[k, f])
+                d = _plus_square(d, values - prototypes[m, f])
             state = _ranked(_ranked(_ranked(_ranked(state, a, i), b, j), c, k), d, m)
         for part in range(4):
             store(found, part * WIDTH, state[part])

@@ -6,14 +6,15 @@ step and meets its padding only afterwards, so padding cannot change a result an
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from visfa_gpu.models.carrying import carry
 from visfa_gpu.models.classifier import Batch, Encoded, Output
+from visfa_gpu.models.lstm import Recur, states, stock_states
 from visfa_gpu.models.scaling import Scaler, events_of
 
 DROPOUT = 0.2
@@ -36,27 +37,6 @@ class Architecture:
     # For each static attribute, its number of categories, or 0 for a number.
     levels: tuple[int, ...] = ()
     hidden: int = 32
-
-
-class _Carry(torch.autograd.Function):
-    """Fill each gap, where the value is 0, with the last measurement."""
-
-    @staticmethod
-    def forward(context: Any, value: Tensor, gap: Tensor) -> Tensor:
-        context.gaps = gap.unbind()[1:]
-        carried = value.clone()
-        for (before, now), open_now in zip(pairwise(carried.unbind()), context.gaps, strict=True):
-            now.addcmul_(before, open_now)
-        return carried
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        gathered = gradient.clone()
-        for (after, now), open_after in zip(
-            pairwise(gathered.unbind()[::-1]), context.gaps[::-1], strict=True
-        ):
-            now.addcmul_(after, open_after)
-        return gathered, None
 
 
 class _Mirror(torch.autograd.Function):
@@ -152,11 +132,11 @@ class Network(nn.Module):
         return self.embedding.norm(dim=2).sum()
 
     def forward(self, value: Tensor, length: Tensor, static: Tensor) -> Tensor:
-        """Calibrated logits for values as stored."""
-        encoded = self.encode(Batch(value, length, static))
+        """Calibrated logits for values as stored, from torch's own layers, which other tools can hook."""
+        encoded = self.encode(Batch(value, length, static), recur=stock_states)
         return encoded.finish(*encoded.inputs).logits
 
-    def encode(self, batch: Batch, noise: torch.Generator | None = None) -> Encoded:
+    def encode(self, batch: Batch, noise: torch.Generator | None = None, recur: Recur = states) -> Encoded:
         """`noise` turns dropout on."""
         value, presence, gap = self.scaler(batch.value.transpose(0, 1))
         # Far values grow as their square root, so that a few of them do not steer the training.
@@ -166,7 +146,7 @@ class Network(nn.Module):
             value, presence = value * kept, presence * kept
         inputs = (value.transpose(0, 1), presence.transpose(0, 1))
         steps = _Steps(batch.length, len(value), self.architecture.steps)
-        finish = partial(self._finish, gap, steps, batch.static, noise)
+        finish = partial(self._finish, recur, gap, steps, batch.static, noise)
         linear = partial(finish, hold_attention=True) if self.architecture.kind == "retain" else None
         return Encoded(inputs, inputs, finish, linear)
 
@@ -185,8 +165,8 @@ class Network(nn.Module):
 
         Each grows in proportion to the inputs, which keeps RETAIN's contributions exact.
         """
-        carried = _Carry.apply(value, gap)
-        seen = _Carry.apply(torch.addcmul(presence, presence, gap, value=-1), gap)
+        carried = carry(value, gap)
+        seen = carry(torch.addcmul(presence, presence, gap, value=-1), gap)
         first, *rest = zip((carried, carried.abs(), seen, presence), self.embedding, strict=True)
         evidence = first[0].flatten(0, 1) @ first[1]
         for events, weights in rest:
@@ -195,6 +175,7 @@ class Network(nn.Module):
 
     def _finish(
         self,
+        recur: Recur,
         gap: Tensor,
         steps: _Steps,
         static: Tensor,
@@ -213,9 +194,11 @@ class Network(nn.Module):
         if noise is not None:
             events = events * _kept(events[0], EVENT_DROPOUT, noise)
         if self.architecture.kind == "retain":
-            attention, pooled = self._retain(events.detach() if hold_attention else events, evidence, steps)
+            attention, pooled = self._retain(
+                recur, events.detach() if hold_attention else events, evidence, steps
+            )
         else:
-            attention, pooled = self._attend(events, steps)
+            attention, pooled = self._attend(recur, events, steps)
             pooled.append(_pool(attention, events))
         summary = torch.cat([*pooled, *direct], 1)
         logits = self.head(summary if noise is None else summary * _kept(summary, DROPOUT, noise))
@@ -226,20 +209,22 @@ class Network(nn.Module):
         preference = PREFERENCE_GAIN * self.prefer((-0.8 * offsets.square()).clamp(min=-30).exp())
         return (scores + preference).masked_fill(steps.padding, -torch.inf).softmax(0)
 
-    def _attend(self, events: Tensor, steps: _Steps) -> tuple[Tensor, list[Tensor]]:
-        onward = self.recurrent[0](events)[0]
+    def _attend(self, recur: Recur, events: Tensor, steps: _Steps) -> tuple[Tensor, list[Tensor]]:
+        onward = recur(self.recurrent[0], events)
         scores = self.attend[0](onward)[..., 0]
         if len(self.recurrent) == 1:
             attention = self._attention(scores, steps)
             return attention, [_pool(attention, onward)]
-        backward = self.recurrent[1](steps.mirror(events))[0]
+        backward = recur(self.recurrent[1], steps.mirror(events))
         attention = self._attention(scores + steps.mirror(self.attend[1](backward)[..., 0]), steps)
         return attention, [_pool(attention, onward), _pool(steps.mirror(attention), backward)]
 
-    def _retain(self, events: Tensor, evidence: Tensor, steps: _Steps) -> tuple[Tensor, list[Tensor]]:
+    def _retain(
+        self, recur: Recur, events: Tensor, evidence: Tensor, steps: _Steps
+    ) -> tuple[Tensor, list[Tensor]]:
         mirrored = steps.mirror(events)
         by_step, by_channel = (
-            steps.mirror(attend(recurrent(mirrored)[0]))
+            steps.mirror(attend(recur(recurrent, mirrored)))
             for attend, recurrent in zip(self.attend, self.recurrent, strict=True)
         )
         attention = self._attention(by_step[..., 0], steps)

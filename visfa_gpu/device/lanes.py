@@ -1,15 +1,16 @@
 """A short vector of float32 for Numba kernels, which stays in the processor's registers.
 
-Numba vectorises only innermost loops, through memory. The search for the nearest units needs its running
-sums in registers across two loops, so it spells the vectors out; LLVM fits them to any processor.
+Numba vectorises only innermost loops, through memory. The search for the nearest units and the LSTM need
+running sums in registers across two loops, so they spell the vectors out; LLVM fits them to any processor.
 """
 
+import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 # Two registers a vector, so that four running sums hide the latency of a multiply-add.
 WIDTH = 32 if "+avx512f" in get_host_cpu_features() else 16
@@ -53,26 +54,40 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, _LANES), emit
 
 
+def _as_lanes(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if kind == _LANES:
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    one = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
 @intrinsic
 def spread(typing: Any, value: Any) -> Any:
     """One number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        one = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), WIDTH)(None))
+        return _as_lanes(context, builder, value, values[0])
 
-    return _LANES(types.float32), emit
+    return _LANES(value), emit
 
 
-@intrinsic
-def plus_squared_gap(typing: Any, total: Any, a: Any, b: Any) -> Any:
-    """total + (a - b)²"""
+def _define(operation: Any, instruction: str) -> None:
+    """An operator between lanes, or between lanes and a number."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        gap = builder.fsub(values[1], values[2])
-        return builder.fadd(values[0], builder.fmul(gap, gap, flags=["contract"]), flags=["contract"])
+        a, b = (_as_lanes(context, builder, *each) for each in zip(signature.args, values, strict=True))
+        return getattr(builder, instruction)(a, b, flags=["contract"])
 
-    return _LANES(_LANES, _LANES, _LANES), emit
+    type_callable(operation)(lambda context: lambda a, b: _LANES if _LANES in (a, b) else None)
+    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(operation, *kinds)(emit)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 
 @intrinsic
