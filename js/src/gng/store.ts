@@ -38,6 +38,7 @@ export class Store {
   fillRange: [number, number] = [0, 1];
   units: number[] = [];
   greyed: boolean[] = [];
+  private requests = 0;
   private readonly listeners: [Change[], () => void][] = [];
 
   constructor(
@@ -49,7 +50,9 @@ export class Store {
       if (this.network && this.fits(this.network)) this.take(this.network);
     });
     link.on<Network>("network", (network) => this.take(network));
-    link.on<{ ids: Float64Array }>("selection", ({ ids }) => {
+    link.on<{ ids: Float64Array; asked: string }>("selection", ({ ids, asked }) => {
+      // The user has moved on since this was asked.
+      if (asked.startsWith(link.view) && asked !== `${link.view}/${this.requests}`) return;
       this.selectedIds = new Set(ids);
       this.changed("selection");
     });
@@ -153,7 +156,7 @@ export class Store {
     const removing = how === "toggle" && ids.every((id) => this.selectedIds.has(id));
     if (how === "only") this.selectedIds.clear();
     for (const id of ids) removing ? this.selectedIds.delete(id) : this.selectedIds.add(id);
-    this.link.send("select", { ids: [...this.selectedIds] });
+    this.link.send("select", { ids: [...this.selectedIds], asked: `${this.link.view}/${++this.requests}` });
     this.changed("selection");
   }
 

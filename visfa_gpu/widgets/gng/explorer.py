@@ -214,9 +214,9 @@ class VisualGNG(LiveGrowth):
                 raise VisfaError(f"There is no unit {max(chosen)}: they run from 0 to {len(ids) - 1}.")
             self._select_ids(ids[chosen])
 
-    def _select_ids(self, ids: Any) -> None:
+    def _select_ids(self, ids: Any, asked: str = "") -> None:
         self._exploration.selected_ids = np.array(ids, np.intp)
-        self._show_selection()
+        self._show_selection(asked)
 
     @property
     def selected_units(self) -> np.ndarray:
@@ -292,7 +292,7 @@ class VisualGNG(LiveGrowth):
 
     @handles("select")
     def _on_select(self, message: Message) -> None:
-        self._select_ids(message.integers("ids", 0, 2**31))
+        self._select_ids(message.integers("ids", 0, 2**31), message.text("asked"))
 
     @handles("view")
     def _on_view(self, message: Message) -> None:

@@ -122,8 +122,9 @@ class LiveGrowth(LiveWidget):
         self.publish("network", scene.network(exact=self.status != "running"))
         self.publish("progress", scene.progress(self.status))
 
-    def _show_selection(self) -> None:
-        self.publish("selection", {"ids": self._exploration.selected_ids})
+    def _show_selection(self, asked: str = "") -> None:
+        """`asked` names the page's request, so that the page can pass over the echo of an older one."""
+        self.publish("selection", {"ids": self._exploration.selected_ids, "asked": asked})
 
     def close(self) -> None:
         """Remove the explorer from the page and end its thread."""
