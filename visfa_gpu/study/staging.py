@@ -1,5 +1,6 @@
 """Making a folder appear whole or not at all: build it under a hidden name, then rename it."""
 
+import asyncio
 import errno
 import os
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 from zlib import crc32
 
 from filelock import FileLock, Timeout
+from zarr.core.sync import sync
 
 from visfa_gpu.errors import VisfaError
 
@@ -87,6 +89,14 @@ def tidy(target: Path) -> None:
             shutil.rmtree(folder)
 
 
+async def _other_writes() -> None:
+    """When one chunk fails, Zarr goes on with the rest, which would make the removed folder again."""
+    if own := asyncio.current_task():
+        own.set_name(__name__)  # So that two of these never wait for each other.
+    if others := [task for task in asyncio.all_tasks() if task.get_name() != __name__]:
+        await asyncio.wait(others)
+
+
 @contextmanager
 def staged(target: Path) -> Iterator[Staging]:
     """Yields a place to build `target` in. Whatever is not published by the end is removed."""
@@ -101,6 +111,9 @@ def staged(target: Path) -> Iterator[Staging]:
             try:
                 staging.new.mkdir()
                 yield staging
+            except BaseException:
+                sync(_other_writes())
+                raise
             finally:
                 staging.undo_half_a_swap(target)
     except OSError as error:
