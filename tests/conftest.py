@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support import needs
 from tests.support.studies import *  # noqa: F403
@@ -18,6 +19,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever modules are loaded, which varies with the order of the tests.
+providers._get_local_constants = lambda: providers._local_constants
 
 HAS_GPU = choose("cupy") == "cuda"
 GPU = "cuda" if HAS_GPU else "emulated"

@@ -127,6 +127,11 @@ def assert_dots_are(dash, points, lasso=()):
 
 
 def test_zooming_and_panning_shade_the_part_in_view(dash, run):
+    def fits():
+        (x0, x1, y0, y1), box = dash.in_view, dash.map.bounding_box()
+        return (x1 - x0) / (y1 - y0) == pytest.approx(box["width"] / box["height"], rel=1e-3)
+
+    support.until(fits, "the picture for the map's present size")
     points, whole = run.projection().values, dash.in_view
     assert_dots_are(dash, points)
 

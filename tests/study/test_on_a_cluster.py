@@ -1,5 +1,6 @@
 """A real Dask cluster of processes gives the results of a single one."""
 
+import gc
 import json
 import os
 import signal
@@ -21,8 +22,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(2, 1, host="127.0.0.1", dashboard_address=None, silence_logs=50) as started:
+def collected():
+    """A killed worker's sockets warn when they are collected, which must not be in a later test."""
+    yield
+    gc.collect()
+
+
+@pytest.fixture(scope="module")
+def cluster(collected):
+    with LocalCluster(2, 1, host="127.0.0.1", dashboard_address="127.0.0.1:0", silence_logs=50) as started:
         yield started
 
 

@@ -90,10 +90,13 @@ class Server:
 
     @property
     def kernels(self):
+        children, alive = [], []
         with suppress(psutil.NoSuchProcess):
             children = psutil.Process(self.process.pid).children()
-            return [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-        return []
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                alive += [child] * (child.status() != psutil.STATUS_ZOMBIE)
+        return alive
 
     def interrupt(self):
         self.process.send_signal(signal.SIGINT)
