@@ -1,5 +1,6 @@
 """Carrying each feature's last measurement through its gaps."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def _run(values: Tensor, gap: Tensor, steps: np.ndarray) -> Tensor:
         _run_on_cpu(values.flatten(1).numpy(), gap.flatten(1).numpy(), steps)
         return values
     rows, gaps = values.unbind(), gap.unbind()
-    for before, now in zip(steps, steps[1:], strict=False):
+    for before, now in pairwise(steps):
         rows[now].addcmul_(rows[before], gaps[max(before, now)])
     return values
 

@@ -56,7 +56,7 @@ def states(layer: nn.LSTM, events: Tensor) -> Tensor:
     wide = hidden + -hidden % WIDTH
     weights, bias = np.zeros((4, wide, 2, wide), np.float32), np.zeros((4, wide), np.float32)
     weights[:, :hidden, :, :hidden] = np.stack([for_events, for_state], 1).reshape(4, hidden, 2, hidden)
-    bias[:, :hidden] = sum(biases).reshape(4, hidden)
+    bias[:, :hidden] = np.add(*biases).reshape(4, hidden)
     arguments = weights.reshape(4 * wide, -1), bias.ravel()
     if wide > hidden:
         return _Frozen.apply(pad(events, (0, wide - hidden)), *arguments)[..., :hidden]
