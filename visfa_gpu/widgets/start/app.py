@@ -1,6 +1,7 @@
 """The page that `visfa serve` and `visfa demo` serve."""
 
 import asyncio
+import gc
 import html
 import json
 import os
@@ -15,6 +16,8 @@ AFTER_THE_CELL = 0.05
 
 
 def _dashboard(study: str) -> ipywidgets.DOMWidget:
+    # Imports make many objects that last, and searching them for garbage is slow.
+    gc.disable()
     try:
         from visfa_gpu.widgets.dashboard import explore
 
@@ -23,6 +26,9 @@ def _dashboard(study: str) -> ipywidgets.DOMWidget:
         return ipywidgets.HTML(
             f'<p role="alert" class="visfa-refusal">{html.escape(sentence_for(error))}</p>'
         )
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def page() -> ipywidgets.DOMWidget:
