@@ -1,7 +1,7 @@
 """What the text in a cell means: nothing, a name or a number. Functions take a column's distinct texts."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,17 +33,21 @@ NUMERAL = {".": _numeral(".", ","), ",": _numeral(",", ".")}
 
 @dataclass(frozen=True)
 class Dialect:
-    """How one table writes its cells. `decimal` is what its first rows show, if they show it."""
+    """How one table writes its cells. `decimal` is what its first rows show, if they show it.
+
+    It is `disputed` where the table is several files that differ in their decimal mark.
+    """
 
     source: str
     options: TableOptions
     delimiter: str = ","
     decimal: str | None = None
+    disputed: bool = False
 
     @property
     def point_means(self) -> str | None:
         """The decimal mark by which to read 1.234, or None if that would be a guess."""
-        if self.options.decimal:
+        if self.options.decimal or self.disputed:
             return self.options.decimal
         return "." if self.delimiter == "," else self.decimal
 
@@ -51,6 +55,9 @@ class Dialect:
     def comma_means(self) -> str | None:
         """The same for 1,234."""
         return self.options.decimal or self.decimal
+
+    def without_codes(self) -> "Dialect":
+        return replace(self, options=self.options.without_codes())
 
     def error(self, column: str, problem: str) -> VisfaError:
         return VisfaError(f"{self.source}, column {column!r}: {problem}")
@@ -86,19 +93,18 @@ def _normal(texts: pa.Array, form: Any) -> pa.Array:
 
 
 def is_missing(texts: pa.Array, options: TableOptions, spellings: tuple[str, ...] = NO_VALUE) -> np.ndarray:
-    listed = pa.array([*spellings, *(str(word).strip().lower() for word in options.missing)])
+    whole = (int(code) for code, meaning in options.codes.items() if code.is_integer() and np.isnan(meaning))
+    listed = pa.array([*spellings, *(str(word).strip().lower() for word in (*options.missing, *whole))])
     return pc.is_in(pc.utf8_lower(texts), listed).to_numpy(zero_copy_only=False)
 
 
-def blank_codes(numbers: np.ndarray, options: TableOptions) -> np.ndarray:
-    """With NaN for the numbers, such as -999, that the user lists as missing."""
-    if not options.missing:
-        return numbers
-    words = pa.array([str(word) for word in options.missing], pa.string())
-    codes = (
-        words.filter(matches(words, r"(?i)^-?(\d+(\.\d+)?(e[+-]?\d+)?|inf)$")).cast(pa.float64()).to_numpy()
-    )
-    return np.where(np.isin(numbers, codes), np.nan, numbers) if len(codes) else numbers
+def decoded(numbers: np.ndarray, options: TableOptions) -> np.ndarray:
+    """With what each of the user's codes stands for. In float32, -999.9 is not float64's -999.9."""
+    found = numbers.astype(np.float64, copy=bool(options.codes))
+    with np.errstate(over="ignore"):
+        for code, meaning in options.codes.items():
+            found[numbers == code] = meaning
+    return found
 
 
 def decimal_shown(texts: pa.Array) -> str | None:
@@ -114,10 +120,7 @@ def numbers(texts: pa.Array, dialect: Dialect, column: str) -> tuple[np.ndarray,
     values, settled = np.full(len(texts), np.nan), is_missing(texts, options)
     for word, number in options.replace.items():
         found = pc.equal(texts, str(word).strip()).to_numpy(zero_copy_only=False)
-        try:
-            values[found], settled = np.nan if number is None else float(number), settled | found
-        except (TypeError, ValueError) as error:
-            raise VisfaError(f"replace must give a number for {word!r}; got {number!r}.") from error
+        values[found], settled = np.nan if number is None else float(number), settled | found
     plain = _without_affix(pc.replace_substring(_normal(texts, "NFKC"), "−", "-"), ~settled)
     for pattern, number in (
         (r"true", 1),
@@ -131,7 +134,7 @@ def numbers(texts: pa.Array, dialect: Dialect, column: str) -> tuple[np.ndarray,
     valid = {mark: matches(plain, pattern) & ~settled for mark, pattern in NUMERAL.items()}
     mark = options.decimal or _decimal(plain, valid["."], valid[","], dialect, column)
     digits = pc.replace_substring_regex(plain.filter(valid[mark]), rf"[^\deE{mark}-]", "")
-    values[valid[mark]] = blank_codes(
+    values[valid[mark]] = decoded(
         pc.replace_substring(digits, ",", ".").cast(pa.float64()).to_numpy(), options
     )
     return values, ~(settled | valid[mark])
@@ -148,25 +151,30 @@ def _without_affix(texts: pa.Array, unread: np.ndarray) -> pa.Array:
 
 
 def _decimal(texts: pa.Array, point: np.ndarray, comma: np.ndarray, dialect: Dialect, column: str) -> str:
-    by_point, by_comma = point & ~comma, comma & ~point
-    if by_point.any() != by_comma.any():
-        return "." if by_point.any() else ","
-    if by_point.any():  # The rarer spelling is then reported as text among numbers.
-        return "." if by_point.sum() >= by_comma.sum() else ","
-    meanings = set()
+    proofs = {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
+    if all(proofs.values()):  # The rarer spelling is then reported as text among numbers.
+        return "." if proofs["."] >= proofs[","] else ","
+    meanings = {mark for mark, count in proofs.items() if count}
+    proven = next(iter(meanings), None)
     for mark, meaning in ((".", dialect.point_means), (",", dialect.comma_means)):
-        if (doubtful := point & comma & matches(texts, f"[{mark}]")).any():
+        if mark == proven or not (doubtful := point & comma & matches(texts, f"[{mark}]")).any():
+            continue
+        if proven:
+            # One mistyped cell must not make thousands of all the others.
+            outnumbered = dialect.delimiter != "," and doubtful.sum() > proofs[proven]
+            meaning = None if outnumbered else meaning or proven
+        elif (meaning, mark) == (None, ".") and dialect.delimiter != ";":
             # Grouped thousands would stand beside bare smaller numbers; three fixed decimals would not.
-            if (meaning, mark) == (None, ".") and dialect.delimiter != ";":
-                meaning = None if (point & matches(texts, r"^-?[1-9]\d*$")).any() else "."
-            meanings.add(meaning)
-            if meaning is None or len(meanings) > 1:
-                raise dialect.error(
-                    column,
-                    f"in {example(texts, doubtful)} the {mark!r} could mark decimals or thousands. "
-                    "Pass decimal='.' or decimal=',' to name the decimal mark.",
-                )
-    return (meanings.pop() if meanings else None) or "."
+            meaning = None if (point & matches(texts, r"^-?[1-9]\d*$")).any() else "."
+        if meaning is None or dialect.disputed or len(meanings := meanings | {meaning}) > 1:
+            other = f", since {example(texts, point ^ comma)} has a decimal {proven!r}" if proven else ""
+            mend = "Write all numbers one way, or pass" if proven or dialect.disputed else "Pass"
+            raise dialect.error(
+                column,
+                f"in {example(texts, doubtful)} the {mark!r} could mark decimals or thousands{other}. "
+                f"{mend} decimal='.' or decimal=',' to name the decimal mark.",
+            )
+    return meanings.pop() if meanings else "."
 
 
 def not_a_number(texts: pa.Array, words: np.ndarray, argument: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from visfa_gpu.data.cells import Dialect
+from visfa_gpu.data.cells import Dialect, decoded
 from visfa_gpu.data.columns import in_pieces
 from visfa_gpu.data.dates import Times, parse_times
 from visfa_gpu.data.options import TableOptions
@@ -111,6 +111,14 @@ class Clock:
 
         in_pieces(convert, len(values))
         return numbers
+
+    def decoded(self, times: Times) -> Times:
+        """Outcomes or starts without codes such as -999. One that lies among the log's times is a time."""
+        if times.values.dtype.kind != "f" or not self._dialect.options.codes:
+            return times
+        first, last = (end.reduce(self.times) if self._kind == "f" else np.nan for end in (np.fmin, np.fmax))
+        real = (first <= times.values) & (times.values <= last)
+        return Times(np.where(real, times.values, decoded(times.values, self._dialect.options)))
 
     def axis(
         self, times: np.ndarray, used: np.ndarray, window: Any, from_the_first_time: bool = False

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from visfa_gpu.blocks import progress_bar
 from visfa_gpu.data import cells
 from visfa_gpu.data.dates import LOOKS_LIKE_DATE, Times, parse_times
+from visfa_gpu.data.options import TableOptions
 from visfa_gpu.data.table import Table
 from visfa_gpu.device import cores
 from visfa_gpu.device.threads import in_parallel
@@ -95,15 +96,25 @@ class _Converter:
         try:
             if pa.types.is_dictionary(array.type):
                 array = array.dictionary_decode()
-            if self.roles[name] != "text":
-                if (plain := self._plain(array, self.roles[name])) is not None:
+            if (role := self.roles[name]) != "text":
+                if (plain := self._plain(array, role)) is not None:
+                    plain = self._decoded(plain, role)
                     return pa.nulls(len(plain)) if plain.null_count == len(plain) else plain
                 self.roles[name] = "text"
-            return _encoded(array)
+            return _encoded(array, self.dialect.options)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             raise self.dialect.error(
                 name, f"its cells are {array.type}, not numbers, times or text."
             ) from error
+
+    def _decoded(self, plain: pa.Array, role: Role) -> pa.Array:
+        if not pa.types.is_floating(plain.type):
+            return plain
+        options = self.dialect.options
+        if not options.codes:
+            return plain.cast(pa.float64())
+        options = options.without_codes() if role == "times" else options
+        return pa.array(cells.decoded(plain.to_numpy(zero_copy_only=False), options), from_pandas=True)
 
     def _plain(self, array: pa.Array, role: Role) -> pa.Array | None:
         kind, options = array.type, self.dialect.options
@@ -118,7 +129,7 @@ class _Converter:
         if role == "times" and pa.types.is_float32(kind):
             return array.cast(pa.string()).cast(pa.float64())  # 0.1, not 0.10000000149.
         if kind not in (pa.string(), pa.large_string(), pa.string_view()):
-            return array.cast(pa.float64(), safe=False)
+            return array if pa.types.is_floating(kind) else array.cast(pa.float64(), safe=False)
         if options.replace and role == "numbers":
             return None
         return self._from_text(array.cast(pa.string()), role)
@@ -143,7 +154,8 @@ class _Converter:
         return None
 
 
-def _encoded(array: pa.Array) -> pa.Array:
+def _encoded(array: pa.Array, options: TableOptions) -> pa.Array:
+    """Numbers and dates are spelled so that `options` read them back unchanged."""
     if pa.types.is_floating(array.type):
         array = pc.if_else(pc.is_nan(array), None, array)
         with suppress(pa.ArrowInvalid):
@@ -152,7 +164,11 @@ def _encoded(array: pa.Array) -> pa.Array:
         array = array.cast(pa.string())
     coded = array.dictionary_encode(null_encoding="encode")
     texts = coded.dictionary
-    if pa.types.is_duration(texts.type):
+    if options.decimal == "," and (pa.types.is_floating(texts.type) or pa.types.is_decimal(texts.type)):
+        texts = pc.replace_substring(texts.cast(pa.string()), ".", ",")
+    elif options.date_format and (pa.types.is_date(texts.type) or pa.types.is_timestamp(texts.type)):
+        texts = texts.cast(pa.timestamp("us", getattr(texts.type, "tz", None)), safe=False)
+    elif pa.types.is_duration(texts.type):
         texts = pa.array(texts.to_pandas().map(lambda span: str(pd.Timedelta(span))), pa.string())
     return pa.DictionaryArray.from_arrays(coded.indices, texts.cast(pa.string()).fill_null(""), safe=False)
 
@@ -188,7 +204,7 @@ class _Growing:
             values = np.int8(0) if blank else array.indices.to_numpy()
             dtype = np.promote_types(self._values.dtype, np.int8 if len(texts) < 128 else np.int32)
         elif (values := array.cast(self._kind).to_numpy(zero_copy_only=False)).dtype.kind == "f":
-            values, dtype = cells.blank_codes(values, self._table.dialect.options), self._floats
+            dtype = self._floats
         else:
             dtype = values.dtype
         if rows.stop > len(self._values) or dtype != self._values.dtype:
@@ -244,7 +260,8 @@ def as_times(column: Coded | Times, dialect: cells.Dialect, name: str) -> Times:
     if isinstance(column, Times):
         return column
     if not dialect.options.date_format and cells.matches(column.texts[:16], LOOKS_LIKE_DATE).sum() < 12:
-        values, words = cells.numbers(column.texts, dialect, name)
+        values, words = cells.numbers(column.texts, dialect.without_codes(), name)
+        words &= ~cells.is_missing(column.texts, dialect.options)
         if not words.any():
             return Times(look_up(values, column.codes))
         if 2 * words.sum() <= (~np.isnan(values)).sum():

@@ -1,7 +1,7 @@
 """Dates, timestamps and durations as people write them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -57,18 +57,18 @@ def _parse(texts: pa.Array, dialect: Dialect, column: str) -> Times:
             word = example(texts, wrong)
             raise dialect.error(column, f"{word} {problem}".replace("WORD", word))
 
-    if (layout := dialect.options.date_format) in COUNTED_FROM:
-        start, milliseconds = COUNTED_FROM[layout]
-        count = numbers(texts, dialect, column)[0] * milliseconds
-        refuse(~(np.abs(count) < 1e14), f"does not fit date_format={layout!r}.")
-        return Times(np.datetime64(start, "us") + np.rint(count).astype("m8[ms]"))
-    if layout:
-        try:
-            stamps = pd.to_datetime(texts.to_pandas(), format=layout, errors="coerce", utc=True)
-        except ValueError as error:
-            raise dialect.error(column, f"date_format={layout!r} cannot be used: {error}") from error
-        refuse(stamps.isna().to_numpy(), f"does not fit date_format={layout!r}.")
-        return Times(stamps.dt.tz_convert(None).to_numpy(), "UTC" if "%z" in layout.lower() else None)
+    if layout := dialect.options.date_format:
+        found = _by_format(texts, layout, dialect, column)
+        # The format is for the dates that need one. ISO dates, as stored ones become, need none.
+        if not (unfit := np.isnat(found.values)).any():
+            return found
+        refuse(unfit & ~matches(texts, r"^\d{4}-\d\d-\d\d($|[T ])"), f"does not fit date_format={layout!r}.")
+        iso = _parse(texts.filter(unfit), without_format(dialect), column)
+        if unfit.all():
+            return iso
+        values = found.values.astype("M8[us]")
+        values[unfit] = iso.values if found.zone or layout.startswith("unix") else iso.local(iso.zone)
+        return Times(values, found.zone)
     unreadable = "is not a time. Pass date_format=, such as '%d/%m/%Y %H:%M', or missing=[WORD]."
     if len(texts) and matches(texts, r"^-?\d+ days?\b").all():
         spans = pd.to_timedelta(texts.to_pandas(), errors="coerce")
@@ -94,6 +94,24 @@ def _parse(texts: pa.Array, dialect: Dialect, column: str) -> Times:
     minutes = np.array([_offset(zone) for zone in zones.dictionary.to_pylist()])
     zone = timezone(timedelta(minutes=int(minutes[0]))) if len(set(minutes)) == 1 and minutes[0] else "UTC"
     return Times(stamps - minutes.astype("m8[m]")[zones.indices.to_numpy()], zone)
+
+
+def without_format(dialect: Dialect) -> Dialect:
+    return replace(dialect, options=replace(dialect.options, date_format=None))
+
+
+def _by_format(texts: pa.Array, layout: str, dialect: Dialect, column: str) -> Times:
+    """With NaT where a text does not fit."""
+    if layout in COUNTED_FROM:
+        start, milliseconds = COUNTED_FROM[layout]
+        count = numbers(texts, dialect.without_codes(), column)[0] * milliseconds
+        count = np.where(np.abs(count) < 1e14, np.rint(count), np.nan)
+        return Times(np.datetime64(start, "us") + count.astype("m8[ms]"))
+    try:
+        stamps = pd.to_datetime(texts.to_pandas(), format=layout, errors="coerce", utc=True)
+    except ValueError as error:
+        raise dialect.error(column, f"date_format={layout!r} cannot be used: {error}") from error
+    return Times(stamps.dt.tz_convert(None).to_numpy(), "UTC" if "%z" in layout.lower() else None)
 
 
 def _number(digits: pa.Array) -> np.ndarray:

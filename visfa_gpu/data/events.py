@@ -13,7 +13,7 @@ from visfa_gpu.data.clock import Axis, Clock
 from visfa_gpu.data.columns import PIECE_ROWS, in_pieces, look_up
 from visfa_gpu.data.features import Features, Kind, Stream, check_kind
 from visfa_gpu.data.log import Log, Names
-from visfa_gpu.data.naming import Choice
+from visfa_gpu.data.naming import Choice, spelled
 from visfa_gpu.data.options import TableOptions, as_list
 from visfa_gpu.data.roster import Roster
 from visfa_gpu.data.tensor import from_arrays
@@ -105,6 +105,11 @@ def read_events(
     roster, row_instance = Roster(keys, sheets, conflict), sheets[-1].instance
     rows.drop(np.isnan(clock.times), "no time")
     label_of = roster.labels(label, classes)
+    for code in label_of.categories if dialect.options.codes and classes is None else ():
+        if spelled(code) in map(spelled, dialect.options.missing):
+            account.notes.append(
+                f"the label {code} is a class, in spite of missing=. classes= can leave it out."
+            )
     origin = _origins(align, clock, roster, row_instance, rows)
     times = clock.times if origin is None else clock.times - look_up(np.append(origin, 0), row_instance)
 
@@ -122,7 +127,9 @@ def read_events(
     _drop_with_instances(rows, roster, row_instance)
     axis = clock.axis(times, rows.used, window)
     if outcome_time is not None:
-        outcome = clock.read(roster.times(outcome_time), roster.dialect(outcome_time), outcome_time)
+        outcome = roster.times(outcome_time, clock)
+        if origin is not None:  # Without a start there is no window to compare an outcome with.
+            roster.ledger.drop(np.isnan(origin), "no first event")
         early = axis.before_stop(outcome if origin is None else outcome - origin)
         roster.ledger.drop(early, "an outcome before the window's end")
         _drop_with_instances(rows, roster, row_instance)
@@ -176,7 +183,7 @@ def _origins(
     if align == "calendar":
         return None
     if align != "first":
-        origin = clock.read(roster.times(align), roster.dialect(align), align)
+        origin = roster.times(align, clock)
         roster.ledger.drop(np.isnan(origin), "no starting time")
         return origin
     origin = np.full(len(roster.keys), np.inf)

@@ -70,7 +70,7 @@ class Features:
                 f"it names {len(column.texts):,} features; the limit is {MOST_FEATURES:,}. "
                 "Choose or merge them with features=.",
             )
-        spellings = words(column, self._dialect, cells.NO_NAME)
+        spellings = words(column, self._dialect.without_codes(), cells.NO_NAME)
         if (merged := spellings.notna() & (spellings != column.texts.to_pandas())).any():
             self._account.notes.append(
                 f"names that differ only in case or spacing are one feature: {listing(spellings[merged], 3)}."

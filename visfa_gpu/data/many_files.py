@@ -78,7 +78,9 @@ def open_files(
                 yield pa.concat_tables(waiting)
 
     shown = {table.dialect.decimal for table in tables} - {None}
-    dialect = replace(tables[0].dialect, source=title, decimal=shown.pop() if len(shown) == 1 else None)
+    disputed = len({table.dialect.point_means for table in tables} - {None}) > 1
+    decimal = shown.pop() if len(shown) == 1 and not disputed else None
+    dialect = replace(tables[0].dialect, source=title, decimal=decimal, disputed=disputed)
     return Table(list(columns.values()), dialect, batches, sum(table.likely_rows for table in tables))
 
 

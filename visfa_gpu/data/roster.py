@@ -9,8 +9,8 @@ import pandas as pd
 
 from visfa_gpu.data import cells
 from visfa_gpu.data.account import Ledger
+from visfa_gpu.data.clock import Clock
 from visfa_gpu.data.columns import Coded, as_times, look_up
-from visfa_gpu.data.dates import Times
 from visfa_gpu.data.frame import typed, words
 from visfa_gpu.data.keys import Keys
 from visfa_gpu.data.limits import MOST_CLASSES
@@ -41,7 +41,7 @@ class Roster:
     def labels(self, name: str, classes: Choice) -> pd.Categorical:
         """Each instance's class. Those without one are left out."""
         sheet, name, column = self._column(name)
-        values = typed(column, sheet.table.dialect, name, mixed=True)
+        values = typed(column, sheet.table.dialect.without_codes(), name, mixed=True)
         if values.dtype.kind == "f" and (values.dropna() % 1 == 0).all():
             values = values.astype("Int64")
         seen = values.dropna()
@@ -74,11 +74,13 @@ class Roster:
         by_text, values = pd.factorize(words(column, dialect) if as_text else typed(column, dialect, name))
         return pd.Series(values).reindex(self._one_each(sheet, name, by_text)).reset_index(drop=True)
 
-    def times(self, name: str) -> Times:
+    def times(self, name: str, clock: Clock) -> np.ndarray:
+        """Each instance's time as `clock` counts, or NaN."""
         sheet, name, column = self._column(name)
-        times = as_times(Coded(np.arange(len(column.texts)), column.texts), sheet.table.dialect, name)
-        by_text, values = pd.factorize(pd.Series(times.values))
-        return Times(pd.Series(values).reindex(self._one_each(sheet, name, by_text)).to_numpy(), times.zone)
+        dialect = sheet.table.dialect
+        times = as_times(Coded(np.arange(len(column.texts)), column.texts), dialect, name)
+        by_text, values = pd.factorize(clock.read(clock.decoded(times), dialect, name))
+        return np.append(values, np.nan)[self._one_each(sheet, name, by_text)]
 
     def dialect(self, name: str) -> cells.Dialect:
         return self._column(name)[0].table.dialect

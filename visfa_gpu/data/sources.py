@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import pandas as pd
@@ -52,7 +52,7 @@ def _from_memory(data: Any, options: TableOptions) -> Table:
     if isinstance(data, pd.DataFrame):
         named = [level for level in data.index.names if level is not None and level not in data.columns]
         frame = data.reset_index(named) if named else data
-        names, arrays = list(frame.columns), [_arrow(column) for _, column in frame.items()]
+        names, arrays = list(frame.columns), [_arrow(column, options) for _, column in frame.items()]
     elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
         names, arrays = (whole := pa.table(data)).column_names, whole.columns
     else:
@@ -61,15 +61,16 @@ def _from_memory(data: Any, options: TableOptions) -> Table:
     return from_arrow(pa.table(arrays, names=columns), Dialect("The DataFrame", options))
 
 
-def _arrow(column: pd.Series) -> Any:
+def _arrow(column: pd.Series, options: TableOptions) -> Any:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind == "O":
-        column = column.cat.rename_categories(str)
+        column = column.cat.rename_categories(lambda cell: _cell_text(cell, options))
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # Numbers and text in one column.
-        return pa.array(column.astype("str"), from_pandas=True)
+        texts = column.map(lambda cell: _cell_text(cell, options), na_action="ignore")
+        return pa.array(texts.astype("str"), from_pandas=True)
 
 
 def _from_parquet(file: File, options: TableOptions) -> Table:
@@ -94,11 +95,16 @@ def _from_parquet(file: File, options: TableOptions) -> Table:
     return Table(list(stored), Dialect(str(file), options), read)
 
 
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
-        return str(int(cell))
-    if isinstance(cell, float) and len(text := repr(cell)) > 4 and text[-4] == ".":
-        return text + "0"  # A stored number is beyond doubt, so it must not look like 1.234 for 1234.
+def _cell_text(cell: Any, options: TableOptions) -> str:
+    """A stored number or date is beyond doubt, so it is spelled such that it reads back unchanged."""
+    if isinstance(cell, float):
+        if cell.is_integer() and abs(cell) < 1e15:
+            return str(int(cell))
+        if options.decimal:
+            return str(cell).replace(".", options.decimal)
+        return f"{cell}0" if str(cell)[-4:-3] == "." else str(cell)  # 1.234 could be 1234.
+    if isinstance(cell, date) and options.date_format:
+        return pd.Timestamp(cell).isoformat(timespec="microseconds")
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
@@ -145,4 +151,6 @@ def _from_workbook(file: File, options: TableOptions, expected: Sequence[Any]) -
     if len(sheets) > 1:
         raise VisfaError(f"{file} has the sheets {listing(sheets)}. Pass sheet= to choose one.")
     cells = [row for sheet in sheets.values() for row in _unmerged(sheet, options.skip is None)]
-    return from_rows([[_cell_text(cell) for cell in row] for row in cells], file, options, expected, ",")
+    return from_rows(
+        [[_cell_text(cell, options) for cell in row] for row in cells], file, options, expected, ","
+    )
