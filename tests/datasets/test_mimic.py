@@ -1,15 +1,19 @@
 """The demos against their raw rows, which are read here one at a time with the standard library."""
 
+import ast
 import csv
 import gzip
+import re
 import shutil
 import tracemalloc
 import zipfile
 from collections import defaultdict
 from datetime import datetime
 from functools import cache
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -164,6 +168,8 @@ def test_other_features_by_label_and_id_in_one_unit():
         (["Sodum"], "Did you mean 'Sodium'"),
         (["Heart rate"], "no chartevents"),
         (["Hematocrit"], "Choose by id"),
+        ({}, "features= is empty"),
+        ({"Opioids": []}, "'Opioids' lists no items"),
     ):
         with pytest.raises(vf.VisfaError, match=message):
             vf.datasets.mimic(source, features=features)
@@ -199,3 +205,57 @@ def test_a_table_is_streamed(tmp_path, monkeypatch):
         tracemalloc.stop()
         assert data["value"].count() == 1 and data["value"].sel(instance=31269608, time=1) == 66
     assert peaks[1] < 1.5 * peaks[0]
+
+
+@pytest.mark.parametrize("version", SOURCES)
+def test_the_examples_on_the_card(version):
+    card = (Path(__file__).parents[2] / "datasets" / "mimic.md").read_text("utf-8")
+    first, second = map(ast.literal_eval, re.findall(r"`features=([^`]+)`", card))
+    for features in (first, second):
+        data = vf.datasets.mimic(needs.real_data(SOURCES[version]), features=features)
+        assert (data["value"].sum(["instance", "time"]) > 0).values.tolist() == [True] * len(features)
+
+
+@pytest.fixture
+def unpacked(tmp_path):
+    for file in needs.real_data(SOURCES[4]).glob("*/*.csv.gz"):
+        (tmp_path / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
+    return tmp_path
+
+
+@pytest.mark.parametrize("form", ["ids with a point", "spaces", "Parquet", "empty rows"])
+def test_tables_as_people_save_them(unpacked, form):
+    for name in ("labevents", "inputevents", "icustays", "admissions"):
+        path = unpacked / f"{name}.csv"
+        table = pd.read_csv(path, dtype=str, keep_default_na=False).drop(columns="comments", errors="ignore")
+        ids = table.filter(regex="^(itemid|subject_id)$").columns
+        if form == "spaces":
+            table = (" " + table).rename(columns=" {}".format)
+        elif form == "empty rows":
+            table = table.reindex(range(len(table) + 3))
+        else:
+            table = table.astype(dict.fromkeys(ids, float))
+        path.unlink()
+        table.to_parquet(path.with_suffix(".parquet")) if form == "Parquet" else table.to_csv(
+            path, index=False
+        )
+    xr.testing.assert_identical(vf.datasets.mimic(unpacked), tensor(4))
+
+
+@pytest.mark.parametrize("name", ["labevents", "inputevents", "procedureevents", "icustays"])
+@pytest.mark.parametrize("blank", [0, 2])
+def test_a_table_without_rows_is_refused(unpacked, name, blank):
+    header = (path := unpacked / f"{name}.csv").read_text().partition("\n")[0]
+    path.write_text(header + "\n" + ("," * header.count(",") + "\n") * blank)
+    with pytest.raises(vf.VisfaError, match=rf"{name}\.csv has no rows"):
+        vf.datasets.mimic(unpacked)
+
+
+def test_an_item_that_is_no_number_is_refused_and_one_without_rows_is_named(unpacked):
+    header = "subject_id,itemid,charttime,valuenum\n"
+    (unpacked / "labevents.csv").write_text(header + "10018328,50983,2154-04-25 00:30:00,140\n")
+    data = vf.datasets.mimic(unpacked, features=["Sodium", "Lactate"])
+    assert data.attrs["account"]["notes"] == ["no row in any stay's window gives 'Lactate'."]
+    (unpacked / "labevents.csv").write_text(header + "10018328,#50983,2154-04-25 00:30:00,140\n")
+    with pytest.raises(vf.VisfaError, match=r"labevents\.csv, column 'itemid'.*#50983"):
+        vf.datasets.mimic(unpacked, features=["Sodium"])

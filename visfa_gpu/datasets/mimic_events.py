@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 
 from visfa_gpu.blocks import progress_bar
 from visfa_gpu.data.binning import Binner
+from visfa_gpu.data.cells import clean
 from visfa_gpu.data.files import File
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.data.sources import open_table
 from visfa_gpu.datasets.mimic_features import CAREVUE_AMOUNTS, FAHRENHEIT, UNIT_SIZES, Feature
+from visfa_gpu.errors import VisfaError
 
 HOUR = np.timedelta64(1, "h")
 TEXT, NUMBER, TIME = pa.string(), pa.float64(), pa.timestamp("us")
@@ -26,23 +28,33 @@ def batches(
     """Some columns of a table, by lower-case names. With `items`, other rows are dropped before any work."""
     table = open_table(file, TableOptions(), list(types))
     own = {name: table.column(name) for name in types if name in table or name not in optional}
-    wanted = pa.array(list(map(str, items)), TEXT)
+    wanted, empty = pa.array(items, NUMBER), True
+
+    def typed(name: str, column: Any) -> Any:
+        try:
+            if column.type in (TEXT, pa.large_string()):
+                column = clean(column.cast(TEXT))
+                column = pc.if_else(pc.is_in(column, pa.array(["", "NA"])), None, column)
+            return column.cast(types[name])
+        except pa.ArrowException as error:
+            raise table.dialect.error(own[name], f"it is not as MIMIC publishes it: {error}") from error
+
     with progress_bar(f"Reading {file.name}", 0, "rows") as advance:
         for batch in table.batches(list(own.values())):
             advance(len(batch))
             if items:
-                batch = batch.filter(pc.is_in(batch[own["itemid"]].cast(TEXT), wanted))
+                # Ids are compared as numbers, but only their few distinct spellings are parsed.
+                coded = batch[own["itemid"]].combine_chunks().dictionary_encode()
+                ids = typed("itemid", coded.dictionary)
+                empty &= ids.null_count == len(ids)
+                batch = batch.filter(pc.is_in(ids, wanted).take(coded.indices))
             columns = {name: pa.nulls(len(batch), types[name]) for name in types}
-            for name, stored in own.items():
-                column = batch[stored]
-                try:
-                    if column.type == TEXT:
-                        column = pc.utf8_trim_whitespace(column)
-                        column = pc.if_else(pc.is_in(column, pa.array(["", "NA"])), None, column)
-                    columns[name] = column.cast(types[name])
-                except pa.ArrowException as error:
-                    raise table.dialect.error(stored, f"it is not as MIMIC publishes it: {error}") from error
-            yield pa.table(columns).to_pandas()
+            columns |= {name: typed(name, batch[stored].combine_chunks()) for name, stored in own.items()}
+            rows = pa.table(columns).to_pandas().dropna(how="all")
+            empty &= rows.empty
+            yield rows
+    if empty:
+        raise VisfaError(f"{file} has no rows of data. Replace it with the whole table.")
 
 
 class Hours:
@@ -53,6 +65,7 @@ class Hours:
         kinds = ["readings" if feature.rule == "reading" else "counts" for feature in features]
         self.binner = Binner(len(stays), hours, kinds, "Pass fewer hours= or features=.")
         self.unused: Counter[str] = Counter()
+        self.filled = np.zeros(len(features), bool)
         self._start = stays["intime"].to_numpy()
         self._by_time = stays[["subject_id", "intime"]].assign(row=range(len(stays))).sort_values("intime")
 
@@ -85,7 +98,7 @@ class Hours:
                 self.unused["with impossible values"] += int((~possible).sum())
                 own = own[possible]
                 parts.append((row[own], hour[own], np.full(len(own), place), value[possible]))
-            self.binner.add(*map(np.concatenate, zip(*parts, strict=True)))
+            self._add(*map(np.concatenate, zip(*parts, strict=True)))
 
     def add_orders(self, file: File, table: str, stay_id: str) -> None:
         """Inputs or procedures, which have a start and an end."""
@@ -103,7 +116,9 @@ class Hours:
             rows = rows[
                 (row >= 0) & (rows["start"] < self.hours) & ((rows["start"] >= 0) | (rows["end"] > 0))
             ]
-            rows = self._keep(rows, rows["statusdescription"] != "Rewritten", "that were rewritten")
+            rows = self._keep(
+                rows, rows["statusdescription"].str.lower() != "rewritten", "that were rewritten"
+            )
             rows = self._keep(rows, rows["end"] >= rows["start"], "that end before they start")
             category = rows["ordercategoryname"].str.replace(r"^\d+-", "", regex=True).str.lower()
             if table == "inputevents":
@@ -126,7 +141,7 @@ class Hours:
                 )
                 for place, feature in self.of(table)
             ]
-            self.binner.add(*map(np.concatenate, zip(*parts, strict=True)))
+            self._add(*map(np.concatenate, zip(*parts, strict=True)))
 
     def add_carevue_inputs(self, file: File, labels: pd.Series) -> list[int]:
         """Returns the features that this system's records fill."""
@@ -144,11 +159,15 @@ class Hours:
             place = np.select(fits, [places.get(name, -1) for name in CAREVUE_AMOUNTS], -1)[codes]
             amount = _in_units(rows, "mL")
             own = (place >= 0) & (amount > 0)
-            self.binner.add(rows["row"][own], rows["hour"][own], place[own], amount[own])
+            self._add(rows["row"][own], rows["hour"][own], place[own], amount[own])
         if drips and "Drips" in places:
             running = pd.concat(drips).drop_duplicates()
-            self.binner.add(running["row"], running["hour"], places["Drips"])
+            self._add(running["row"], running["hour"], places["Drips"])
         return list(places.values())
+
+    def _add(self, row: Any, hour: Any, place: Any, value: Any = 1) -> None:
+        self.filled[place] |= len(row) > 0
+        self.binner.add(row, hour, place, value)
 
     def _keep(self, rows: pd.DataFrame, kept: Any, reason: str) -> pd.DataFrame:
         self.unused[reason] += int((~kept).sum())

@@ -122,14 +122,16 @@ def choose(wanted: Sequence[Any] | Mapping[str, Any], items: pd.DataFrame) -> li
     `items` is indexed by id, with each one's `label`, `table` and `units`.
     """
     defaults = {fold(feature.name): feature for feature in DEFAULTS}
-    if isinstance(wanted, Mapping):
-        return [_of_items(name, as_list(ids), items) for name, ids in wanted.items()]
     if not as_list(wanted):
         raise VisfaError("features= is empty. Leave it out for the default features.")
+    if isinstance(wanted, Mapping):
+        return [_of_items(name, as_list(ids), items) for name, ids in wanted.items()]
     return [defaults.get(fold(name)) or _of_items(None, [name], items) for name in as_list(wanted)]
 
 
 def _of_items(name: str | None, given: list[Any], items: pd.DataFrame) -> Feature:
+    if not given:
+        raise VisfaError(f"features=: {name!r} lists no items.")
     ids = []
     for each in given:
         found = items.index == int(each) if str(each).isdecimal() else items["label"].map(fold) == fold(each)

@@ -13,7 +13,7 @@ from visfa_gpu.data.tensor import from_arrays
 from visfa_gpu.datasets.mimic_events import HOUR, NUMBER, TEXT, TIME, Hours, batches
 from visfa_gpu.datasets.mimic_features import DEFAULTS, Feature, choose
 from visfa_gpu.datasets.release import Release
-from visfa_gpu.errors import VisfaError, whole_number
+from visfa_gpu.errors import VisfaError, listing, whole_number
 
 # Both releases hide ages over 89. MIMIC-IV gives this one, MIMIC-III about 300.
 OLDEST = 91
@@ -57,7 +57,7 @@ def mimic(
             found.add_orders(file, table, stay_id)
     # What a record system does not hold is a gap, not a zero.
     unrecorded = np.array([feature.rule != "reading" for feature in chosen])
-    carevue = stays["dbsource"].isin(["carevue", "both"]).to_numpy()
+    carevue = stays["dbsource"].str.lower().isin(["carevue", "both"]).to_numpy()
     if carevue.any() and "inputevents" in files and (older := release.find("inputevents_cv")):
         unrecorded[found.add_carevue_inputs(older, _items(release)["label"])] = False
     value = found.binner.value()
@@ -66,6 +66,8 @@ def mimic(
         notes.append(
             f"{carevue.sum():,} stays are from CareVue, which lacks {unrecorded.sum()} of the features."
         )
+    if unfilled := [chosen[place].name for place in np.flatnonzero(~found.filled)]:
+        notes.append(f"no row in any stay's window gives {listing(unfilled)}.")
     notes += [f"rows in the window {why} are not used: {count:,}." for why, count in (+found.unused).items()]
 
     data = from_arrays(
@@ -92,9 +94,7 @@ def mimic(
 
 
 def _whole(file: File, types: dict[str, Any], optional: Sequence[str] = ()) -> pd.DataFrame:
-    if not (parts := list(batches(file, types, optional))):
-        raise VisfaError(f"{file} has no rows of data.")
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(batches(file, types, optional), ignore_index=True)
 
 
 def _stays(release: Release, hours: int) -> tuple[pd.DataFrame, str, dict[str, int]]:
@@ -109,8 +109,13 @@ def _stays(release: Release, hours: int) -> tuple[pd.DataFrame, str, dict[str, i
     patients = _whole(release["patients"], {"subject_id": NUMBER, "gender": TEXT, **births})
     stays = stays.merge(admissions, "left", "hadm_id").merge(patients, "left", "subject_id")
     stays = stays.set_index(stay_id).sort_index()
-    if stays.index.hasnans or not stays.index.is_unique:
-        raise VisfaError(f"{release.path}: icustays, admissions and patients must list each id once.")
+    if stays.index.hasnans:
+        raise VisfaError(f"{release['icustays']}: a row has no {stay_id}. Mend or remove it.")
+    if len(twice := stays.index[stays.index.duplicated()].astype(int)):
+        raise VisfaError(
+            f"{release.path}: icustays, admissions and patients must list each id once; "
+            f"see the stay {twice[0]}."
+        )
     if "dob" in births:
         age = np.floor((stays["intime"] - stays["dob"]).dt.days / 365.25)
     else:
