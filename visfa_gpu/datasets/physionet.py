@@ -1,6 +1,5 @@
 """The PhysioNet/Computing in Cardiology Challenge 2012: intensive-care stays, against death in hospital."""
 
-import io
 import re
 import tarfile
 from collections.abc import Iterator
@@ -10,12 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import xarray as xr
 
+from visfa_gpu.data import cells
+from visfa_gpu.data.account import Account, Ledger
 from visfa_gpu.data.binning import Binner
 from visfa_gpu.data.files import PathLike, existing, files_in, reading
 from visfa_gpu.data.frame import read_table
+from visfa_gpu.data.options import TableOptions
 from visfa_gpu.data.tensor import from_arrays
 from visfa_gpu.datasets.release import download
 from visfa_gpu.errors import VisfaError, listing
@@ -47,20 +48,33 @@ def physionet2012(path: PathLike | None = None, *, clean: bool = True) -> xr.Dat
     urine, which adds up. `clean=False` keeps impossible values of pH, temperature, height and weight.
     """
     folder = download("physionet2012", PUBLISHER, FILES) if path is None else existing(path)
-    sets = {name: _read_set(records, outcomes) for name, (records, outcomes) in _find_sets(folder).items()}
+    found, notes = _find_sets(folder)
+    sets = {name: _read_set(records, outcomes) for name, (records, outcomes) in found.items()}
     rows = pd.concat([rows for rows, _ in sets.values()], ignore_index=True)
     stays = pd.concat([stays.assign(set=name) for name, (_, stays) in sets.items()]).sort_index()
     if not stays.index.is_unique:
         raise VisfaError(f"{folder}: records {listing(stays.index[stays.index.duplicated()])} occur twice.")
 
-    names = pd.Index([*UNITS, *(name for name in DESCRIPTORS if name not in UNITS)])
+    names = pd.Index(dict.fromkeys([*UNITS, *DESCRIPTORS, "RecordID"]).keys())
     codes, seen = pd.factorize(rows["Parameter"])
-    parameter = names.get_indexer(seen)[codes]
+    places = names.map(cells.fold).get_indexer([cells.fold(name) for name in seen])
+    if (places < 0).any():
+        notes.append(f"these are not parameters of the challenge: {listing(seen[places < 0])}.")
+    parameter = places[codes]
     row, minute, value = stays.index.get_indexer(rows["record"]), rows["minute"].values, rows["Value"].values
     low, high = np.array([POSSIBLE.get(name, (0, np.inf)) for name in names]).T
-    known = (parameter >= 0) & (value != -1) & np.isfinite(value) & (minute <= 60 * HOURS)
-    if clean:
-        known &= (value >= low[parameter]) & (value <= high[parameter])
+    ledger = Ledger(len(rows))
+    ledger.drop(parameter < 0, "an unknown parameter")
+    ledger.drop((value == -1) | np.isnan(value), "no value")
+    ledger.drop(minute > 60 * HOURS, "after the window")
+    ledger.drop((parameter >= len(UNITS)) & (minute > 0), "a descriptor after 00:00")
+    impossible = (value < low[parameter]) | (value > high[parameter])
+    ledger.drop(np.isinf(value) | (impossible & clean), "an impossible value")
+    known = ledger.used
+    if len(empty := stays.index[np.bincount(row[known], minlength=len(stays)) == 0]):
+        raise VisfaError(
+            f"{folder}: no row of the records {listing(empty, 3)} has a known parameter's value."
+        )
 
     binner = Binner(len(stays), HOURS, ["totals" if name == "Urine" else "readings" for name in UNITS])
     used = known & (parameter < len(UNITS))
@@ -91,30 +105,36 @@ def physionet2012(path: PathLike | None = None, *, clean: bool = True) -> xr.Dat
         "Silva et al., Computing in Cardiology 39, 2012; ODC-By 1.0.",
         instance_noun="stays",
         static=list(DESCRIPTORS),
+        account=Account(ledger, notes=notes).record(),
     )
 
 
-def _find_sets(folder: Path) -> dict[str, tuple[Path, Path]]:
+def _find_sets(folder: Path) -> tuple[dict[str, tuple[Path, Path]], list[str]]:
+    """Each set's records and outcomes, and a note for each that lacks one of the two."""
     if not folder.is_dir():
         raise VisfaError(f"{folder} is a file. Give the folder that holds set-a and Outcomes-a.txt.")
     entries = {entry.name.lower(): entry for entry in sorted(folder.iterdir(), reverse=True)}
     # An unpacked folder, whose name is shortest, comes last and so wins over its archive.
-    sets = {
-        match[1]: (entry, entries[f"outcomes-{match[1]}.txt"])
-        for name, entry in entries.items()
-        if (match := re.fullmatch(r"set-(\w+)(\.tar\.gz|\.tgz|\.tar|\.zip)?", name))
-        and f"outcomes-{match[1]}.txt" in entries
-    }
+    records, outcomes = (
+        {match[1]: entry for name, entry in entries.items() if (match := re.fullmatch(pattern, name))}
+        for pattern in (r"set-(\w+)(\.tar\.gz|\.tgz|\.tar|\.zip)?", r"outcomes-(\w+)\.txt")
+    )
+    sets = {name: (records[name], outcomes[name]) for name in sorted(records.keys() & outcomes.keys())}
     if not sets:
         raise VisfaError(
             f"{folder} holds no set-a (folder or archive) with its Outcomes-a.txt, nor another set."
         )
-    return sets
+    return sets, [
+        f"set {name} is left out: there is no {'Outcomes-{}.txt' if name in records else 'set-{}'}.".format(
+            name
+        )
+        for name in sorted(records.keys() ^ outcomes.keys())
+    ]
 
 
 def _records(path: Path) -> Iterator[tuple[int, bytes]]:
     def is_record(name: str) -> bool:
-        return re.fullmatch(r"\d+\.txt", Path(name).name) is not None
+        return re.fullmatch(r"(?i)\d+\.txt", Path(name).name) is not None
 
     if path.is_dir() or path.suffix.lower() == ".zip":
         for file in files_in(path):
@@ -128,30 +148,54 @@ def _records(path: Path) -> Iterator[tuple[int, bytes]]:
                 yield int(Path(member.name).stem), content.read()
 
 
+def _rows(path: Path) -> pd.DataFrame:
+    """The rows of all records, in order of id. They are parsed as one, since each file is tiny."""
+    records = sorted(_records(path))
+    ids = pd.Index([record for record, _ in records], dtype=int)
+    if not ids.is_unique:
+        raise VisfaError(f"{path}: records {listing(ids[ids.duplicated()])} occur twice.")
+    texts = pa.array([content.decode("utf-8-sig", "replace") for _, content in records], pa.string())
+    split = pc.split_pattern(pc.replace_substring(texts, "\r", "\n"), "\n")
+    lines, record = pc.utf8_trim(split.flatten(), " \t,\0\x1a"), ids.to_numpy()[split.value_parent_indices()]
+    given = ~cells.matches(lines, r"(?i)^(\W*time\W+parameter\W+value\W*)?$")
+    lines, record = lines.filter(given), record[given]
+
+    def refuse(wrong: np.ndarray, problem: str) -> None:
+        if wrong.any():
+            raise VisfaError(
+                f"{path}, record {record[wrong.argmax()]}: {cells.example(lines, wrong)} {problem}. "
+                "Mend or remove that line."
+            )
+
+    if len(empty := ids.difference(pd.unique(record))):
+        raise VisfaError(
+            f"{path}: the records {listing(empty, 3)} have no rows. Replace them with whole ones."
+        )
+    # The trim took the last comma of a row without a value.
+    fields = pc.split_pattern(pc.binary_join_element_wise(lines, "", ","), ",")
+    refuse(~np.isin(fields.value_lengths(), (3, 4)), "is not Time,Parameter,Value")
+
+    def column(place: int) -> tuple[pa.Array, np.ndarray]:
+        coded = pc.list_element(fields, place).dictionary_encode()
+        return pc.utf8_trim(cells.clean(coded.dictionary), '"'), coded.indices.to_numpy()
+
+    (times, time), (names, name), (values, value) = map(column, range(3))
+    clocks = [re.fullmatch(r"(\d{1,4}):([0-5]\d)(:00)?", text) for text in times.to_pylist()]
+    minute = np.array([60 * int(clock[1]) + int(clock[2]) if clock else -1 for clock in clocks], int)[time]
+    refuse(minute < 0, "has no time such as 07:30")
+    numbers, words = cells.numbers(values, cells.Dialect(str(path), TableOptions()), "Value")
+    refuse(words[value], "has a value that is not a number")
+    parameter = names.take(name).to_pandas()
+    return pd.DataFrame({"record": record, "minute": minute, "Parameter": parameter, "Value": numbers[value]})
+
+
 def _read_set(path: Path, outcomes: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every record's rows, and whether each stay ended in death. No other outcome column is read."""
-    bodies = {record: content.partition(b"\n")[2].split() for record, content in _records(path)}
-    text = io.BytesIO(b"\n".join(b"\n".join(lines) for lines in bodies.values()))
-    types = {"Time": pa.string(), "Parameter": pa.string(), "Value": pa.float64()}
-    try:
-        table = pyarrow.csv.read_csv(
-            text,
-            pyarrow.csv.ReadOptions(column_names=list(types)),
-            convert_options=pyarrow.csv.ConvertOptions(column_types=types),
-        )
-        hour, minute = (
-            pc.utf8_slice_codeunits(table["Time"], *part).cast(pa.int32()).to_numpy()
-            for part in ((0, -3), (-2,))
-        )
-    except pa.ArrowInvalid as error:
-        raise VisfaError(f"{path} does not hold records of Time,Parameter,Value: {error}") from error
-    record = np.repeat(list(bodies), [len(lines) for lines in bodies.values()])
-    rows = table.drop_columns("Time").to_pandas().assign(record=record, minute=60 * hour + minute)
-
+    rows = _rows(path)
     listed = read_table(outcomes).rename(columns=str.lower).reindex(columns=["recordid", "in-hospital_death"])
     stays = listed.set_axis(["record", "died"], axis=1).set_index("record")
     if not stays["died"].isin([0, 1]).all():
         raise VisfaError(f"{outcomes}: In-hospital_death must be 0 or 1 in every row.")
-    if len(unmatched := stays.index.symmetric_difference(list(bodies))):
+    if len(unmatched := stays.index.symmetric_difference(rows["record"].unique())):
         raise VisfaError(f"{path} and {outcomes} do not list the same records: see {listing(unmatched, 3)}.")
     return rows, stays
