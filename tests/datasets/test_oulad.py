@@ -81,3 +81,27 @@ def test_a_folder_of_the_release_with_question_marks(data, archive, tmp_path):
 def test_a_release_without_its_clicks():
     with pytest.raises(vf.VisfaError, match=r"no studentVle\.csv"):
         vf.datasets.oulad(needs.real_data("oulad/oulad-full-tables-without-studentVle.zip"))
+
+
+def small_release(folder, tables, results=("Pass", "Fail"), sites="1,quiz\n2,forum\n"):
+    students = tables[1][: len(results)].assign(final_result=results)
+    students.to_csv(folder / "studentInfo.csv", index=False)
+    clicks = students[KEY][:2].assign(id_site=[1, 2], date=0, sum_click=[3, 4])
+    clicks.to_csv(folder / "studentVle.csv", index=False)
+    (folder / "vle.csv").write_text("id_site,activity_type\n" + sites)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "results", [("Pass", "Fail"), ("Distinction", "Fail", "Withdrawn"), ("PASS", "fail", "withdrawn")]
+)
+def test_a_subset_that_lacks_some_results(tmp_path, tables, results):
+    data = vf.datasets.oulad(small_release(tmp_path, tables, results), days=1)
+    assert data["label"].values.tolist() == data["class"].values.tolist() == ["Pass", "Fail"]
+    assert data["value"].sel(feature=["quiz", "forum"], time=0).values.tolist() == [[3, 0], [0, 4]]
+
+
+@pytest.mark.parametrize("sites", ["1,quiz\n", "1,quiz\n2,\n", "1,quiz\n2,forum\n2,quiz\n"])
+def test_a_site_needs_one_activity_type(tmp_path, tables, sites):
+    with pytest.raises(vf.VisfaError, match=r"vle\.csv gives (no|two) activity types? for the sites '2'"):
+        vf.datasets.oulad(small_release(tmp_path, tables, sites=sites))

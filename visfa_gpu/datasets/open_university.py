@@ -4,15 +4,16 @@ import numpy as np
 import xarray as xr
 
 from visfa_gpu.data import read_events, read_table
+from visfa_gpu.data.cells import fold
 from visfa_gpu.data.files import PathLike
 from visfa_gpu.datasets.release import Release, download
-from visfa_gpu.errors import VisfaError, whole_number
+from visfa_gpu.errors import VisfaError, listing, whole_number
 
 PUBLISHER = "https://archive.ics.uci.edu/static/public/349/"
 ARCHIVE = "open+university+learning+analytics+dataset.zip"
 KEY = ["code_module", "code_presentation", "id_student"]
 # Withdrawn students are left out: the day of their last click gives their label away.
-CLASSES = {"Pass": "Pass", "Distinction": "Pass", "Fail": "Fail"}
+CLASSES = {"pass": "Pass", "distinction": "Pass", "fail": "Fail"}
 ATTRIBUTES = {
     "code_module": "Module",
     "code_presentation": "Presentation",
@@ -41,7 +42,10 @@ def oulad(path: PathLike | None = None, days: int = 180) -> xr.Dataset:
     sites = read_table(release["vle"]).rename(columns=str.lower)
     if absent := {"id_site", "activity_type"} - {*sites} or {"final_result", *ATTRIBUTES} - {*students}:
         raise VisfaError(f"{release.path} is not OULAD as published: the column {min(absent)!r} is missing.")
-    sites = sites.sort_values("activity_type")
+    sites = sites[["id_site", "activity_type"]].dropna().drop_duplicates().sort_values("activity_type")
+    if len(twice := sites["id_site"][sites["id_site"].duplicated()]):
+        raise VisfaError(f"{release['vle']} gives two activity types for the sites {listing(twice, 3)}.")
+    results = set(map(fold, students["final_result"].dropna().unique()))
     students["imd_band"] = students["imd_band"].replace("10-20", "10-20%")
     data = read_events(
         clicks,
@@ -54,10 +58,15 @@ def oulad(path: PathLike | None = None, days: int = 180) -> xr.Dataset:
         window=days,
         labels=students,
         label="final_result",
-        classes=CLASSES | {name: None for name in students["final_result"].dropna() if name not in CLASSES},
+        classes={name: CLASSES.get(name) for name in [*CLASSES, *results] if name in results},
         attributes=list(ATTRIBUTES),
         quiet=True,
     )
+    if len(unlisted := data.indexes["feature"].difference(sites["activity_type"].astype(str))):
+        raise VisfaError(
+            f"{release['vle']} gives no activity type for the sites {listing(unlisted, 3)}, which have "
+            "clicks. Replace it with the whole table."
+        )
     data["time"].attrs["units"] = "days"
     for name, title in ATTRIBUTES.items():
         data[name].attrs["long_name"] = title
