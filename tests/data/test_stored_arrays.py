@@ -81,6 +81,57 @@ def test_time_is_never_guessed_from_the_order(own):
     np.testing.assert_array_equal(vf.read_arrays(bare, label="outcome", time="hour")["value"], VALUE)
 
 
+@pytest.mark.parametrize("channels", [{}, {"channel": [1, 2]}])
+@pytest.mark.parametrize(
+    ("texts", "times", "units"),
+    [
+        (["2024-01-01", "2024-01-02", "2024-01-03"], pd.date_range("2024-01-01", periods=3), None),
+        (["0h", "6h", "12h"], [0, 6, 12], "h"),
+    ],
+)
+def test_times_written_as_text_are_never_the_features(own, channels, texts, times, units):
+    own = own.drop_vars("channel").assign_coords(hour=texts, **channels)
+    with pytest.raises(vf.VisfaError, match="Pass time="):
+        vf.read_arrays(own, label="outcome")
+    data = vf.read_arrays(own, label="outcome", time="hour")
+    np.testing.assert_array_equal(data["value"], VALUE)
+    assert data.indexes["time"].tolist() == list(times) and data["time"].attrs.get("units") == units
+    with pytest.raises(vf.VisfaError, match="'hour' holds text such as 'pre'"):
+        vf.read_arrays(own.assign_coords(hour=["pre", "mid", "post"]), label="outcome", time="hour")
+
+
+@pytest.mark.parametrize("form", SAVERS)
+@pytest.mark.parametrize(
+    "described",
+    [
+        {"units": "hours since admission"},
+        {"units": "months since 2000-01-01"},
+        {"units": "days since 2000-01-01", "calendar": "360_day"},
+    ],
+)
+def test_times_that_are_no_dates_stay_numbers(tmp_path, own, form, described):
+    own["hour"].attrs = described
+    own["signal"].attrs["units"] = "days since 2000-01-01"
+    own["born"] = ("patient", pd.date_range("1990-01-01", periods=4))
+    SAVERS[form](own, tmp_path / "own")
+    data = vf.read_arrays(tmp_path / "own", label="outcome")
+    np.testing.assert_array_equal(data["value"], VALUE)
+    np.testing.assert_array_equal(data["born"], own["born"])
+    assert data["time"].values.tolist() == [0, 2, 4] and data["time"].attrs["units"] == described["units"]
+
+
+@pytest.mark.parametrize("form", ["Zarr 2", "Zarr 3"])
+@pytest.mark.parametrize("name", ["signal", "outcome", "age", "hour"])
+def test_a_damaged_chunk(tmp_path, own, form, name):
+    SAVERS[form](own, tmp_path / "own")
+    next(chunk for chunk in (tmp_path / "own" / name).rglob("0*") if chunk.is_file()).write_bytes(b"xx" * 20)
+    with pytest.raises(
+        vf.VisfaError, match="own cannot" if name == "hour" else f"own: '{name}' cannot be read"
+    ):
+        vf.Study.create(tmp_path / "study.zarr", vf.read_arrays(tmp_path / "own", label="outcome"))
+    assert not (tmp_path / "study.zarr").exists()
+
+
 def test_refusals(tmp_path, own):
     with pytest.raises(vf.VisfaError, match="label=: Unknown variable 'label'"):
         vf.read_arrays(own)

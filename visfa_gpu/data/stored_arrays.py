@@ -1,10 +1,13 @@
 """A user's own Zarr store or NetCDF file, whatever its dimensions are called."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import dask.array
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from visfa_gpu.blocks import block_rows
@@ -13,6 +16,9 @@ from visfa_gpu.data.limits import check_size
 from visfa_gpu.data.options import as_list
 from visfa_gpu.data.tensor import RESERVED, from_arrays
 from visfa_gpu.errors import VisfaError, listing, unknown
+
+_TIME_NAME = re.compile(r"(?i)t|(time_?)?(step|stamp)s?|(time|date|year|month|week|day|hour|minute|second)s?")
+_DATES = xr.coders.CFDatetimeCoder(use_cftime=False)
 
 
 def read_arrays(
@@ -42,7 +48,7 @@ def read_arrays(
     title = "The Dataset" if isinstance(source, xr.Dataset) else str(source)
     data = source if isinstance(source, xr.Dataset) else _open(existing(source), group)
     try:
-        return _tensor(data, as_list(value), label, time, length, attributes, classes)
+        return _tensor(data, title, as_list(value), label, time, length, attributes, classes)
     except VisfaError as error:
         raise VisfaError(f"{title}: {error}") from error
 
@@ -54,13 +60,60 @@ def _open(path: Path, group: str | None) -> xr.Dataset:
         else:
             within: dict[str, Any] = {"group": group} if group else {}
             raw = xr.open_dataset(path, decode_cf=False, cache=False, **within)
+        dated = {name: _holds_dates(variable) and _DATES for name, variable in raw.variables.items()}
         # A feature measured in "days" is still a number.
-        return xr.decode_cf(raw, decode_timedelta=False)
+        return xr.decode_cf(raw, decode_times=dated, decode_timedelta=False)  # type: ignore[arg-type]
     except VisfaError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = str(error).splitlines()[0][:160]
-        raise VisfaError(f"{path} cannot be read as a Zarr group or a NetCDF file: {cause}") from error
+    except Exception as error:  # Each codec has its own kind of error.
+        raise VisfaError(
+            f"{path} cannot be read as a Zarr group or a NetCDF file: {_cause(error)}"
+        ) from error
+
+
+def _cause(error: Exception) -> str:
+    return str(error).partition("\n")[0][:160] or type(error).__name__
+
+
+def _holds_dates(variable: xr.Variable) -> bool:
+    """Units such as "hours since admission" name no date, so those times stay numbers."""
+    if variable.ndim != 1 or "since" not in str(variable.attrs.get("units")):
+        return False
+    try:
+        xr.decode_cf(xr.Dataset({"times": variable}), decode_times=_DATES).load()
+    except (ValueError, OverflowError):
+        return False
+    return True
+
+
+class _Stored:
+    """A variable that is read when it is indexed, and is named if that fails."""
+
+    def __init__(self, variable: xr.Variable, name: str) -> None:
+        self._variable, self._name = variable, name
+        self.shape, self.dtype, self.ndim = variable.shape, variable.dtype, variable.ndim
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        try:
+            return self._variable[key].values
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise VisfaError(
+                f"{self._name} cannot be read, and may be damaged: {_cause(error)}. Restore it from a copy."
+            ) from error
+
+
+def _lazy(array: xr.DataArray, title: str, chunks: dict[Any, int]) -> xr.Variable:
+    if array.chunks is not None:
+        return array.variable.chunk(chunks)
+    blocks = dask.array.from_array(
+        _Stored(array.variable, f"{title}: {array.name!r}"),
+        tuple(chunks[dim] for dim in array.dims),
+        name=False,
+        meta=np.empty((0,) * array.ndim, array.dtype),
+    )
+    return xr.Variable(array.dims, blocks)
 
 
 def _open_zarr(path: Path, group: str | None) -> xr.Dataset:
@@ -96,11 +149,14 @@ def _variable(data: xr.Dataset, name: str, argument: str, dims: Any = None) -> x
         raise VisfaError(f"{argument}=: {unknown('variable', name, data.variables)}")
     if dims is not None and set(data[name].dims) != set(dims):
         raise VisfaError(f"{argument}={name!r} must have the dimensions {dims}; it has {data[name].dims}.")
-    return data[name]
+    if (array := data[name]).ndim == 1:
+        return array.copy(deep=False, data=_Stored(array.variable, repr(name))[...])
+    return array
 
 
 def _tensor(
     data: xr.Dataset,
+    title: str,
     names: list[str],
     label: str,
     time: Any,
@@ -128,14 +184,15 @@ def _tensor(
     if len(others) == 2:
         feature = next(dim for dim in others if dim != time)
         features = data[feature].values if feature in data.coords else None
-        units: Any = data["units"].values if "units" in data and data["units"].dims == (feature,) else None
+        listed = "units" in data and data["units"].dims == (feature,)
+        units: Any = _variable(data, "units", "value").values if listed else None
     else:
         features = np.array([array.name for array in arrays])
         units = [array.attrs.get("units", "") for array in arrays]
     steps, width = first.sizes[time], first.sizes[feature] if len(others) == 2 else len(arrays)
     check_size(len(labels), steps, width, "Check time=, or select a part with xarray and pass that.")
     chunks = {**dict.fromkeys(others, -1), instance: block_rows(steps * width)}
-    lazy = [array.variable.chunk(chunks).transpose(instance, time, ...).data for array in arrays]
+    lazy = [_lazy(array, title, chunks).transpose(instance, time, ...).data for array in arrays]
 
     length = length or ("length" if "length" in data else None)
     if attributes is None:
@@ -148,19 +205,36 @@ def _tensor(
             f"{name:g}" if labels.dtype.kind == "f" else str(name): name for name in set(labels.values)
         }
         classes = [by_text.get(name, name) for name in classes]
+    times, time_units = _times(data[time])
     return from_arrays(
         lazy[0] if len(others) == 2 else np.stack(lazy, axis=2).rechunk({2: -1}),  # type: ignore[attr-defined]
         labels.values,
         features=features,  # type: ignore[arg-type]
         units=units,
-        time=data[time].values,
+        time=times,
         length=length and _variable(data, length, "length", (instance,)).values,
         attributes={
             name: _variable(data, name, "attributes", (instance,)).values for name in as_list(attributes)
         },
         classes=classes,
         instances=data[instance].values,
-        time_units=data[time].attrs.get("units"),
+        time_units=time_units,
+    )
+
+
+def _times(time: xr.DataArray) -> tuple[Any, str | None]:
+    """The times and their units. Text may hold ISO dates, or numbers in one unit, such as "6h"."""
+    if time.dtype.kind not in "OSUT":
+        return time.values, time.attrs.get("units")
+    texts = pd.Series(time.values, dtype=object).astype("str").str.strip()
+    number, units = (column for _, column in texts.str.extract(r"^(-?\d+(?:\.\d+)?) ?([A-Za-z]*)$").items())
+    if number.notna().all() and units.nunique() == 1:
+        return pd.to_numeric(number), units[0] or time.attrs.get("units")
+    if (dates := pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)).notna().all():
+        return dates, None
+    raise VisfaError(
+        f"{time.name!r} holds text such as {listing(texts, 3)}, not times. Replace it with numbers or dates, "
+        f"or pass the Dataset after drop_vars({time.name!r}) to count the steps."
     )
 
 
@@ -185,7 +259,13 @@ def _time_dimension(data: xr.Dataset, dims: list[Any], time: str | None) -> Any:
         return time or dims[0]
     for candidates in (
         [dim for dim in dims if str(dim).casefold() == "time" or data[dim].dtype.kind in "mM"],
-        [dim for dim in dims if str(dim).casefold() != "feature" and data[dim].dtype.kind in "iuf"],
+        [dim for dim in dims if str(dim).casefold() != "feature"],
+        # Neither numbers nor text settle it alone: channels can be numbered, and dates written out.
+        [
+            dim
+            for dim in dims
+            if dim in data.coords and data[dim].dtype.kind in "iuf" and _TIME_NAME.fullmatch(str(dim))
+        ],
     ):
         if len(candidates) == 1:
             return candidates[0]
