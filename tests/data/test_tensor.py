@@ -39,6 +39,15 @@ def test_the_order_of_classes():
     assert order(pd.Categorical(LABEL, ["well", "unused", "ill"])) == ["well", "ill"]
 
 
+def test_units_find_their_feature_in_any_letter_case():
+    def units(features, given):
+        return vf.from_arrays(VALUE, LABEL, features, given)["units"].values.tolist()
+
+    assert units(["MAP", "HR"], {"hr ": "bpm"}) == ["", "bpm"]
+    assert units(["t", "T"], {"t": "s", "T": "K"}) == ["s", "K"]
+    assert units([50983, 50971], {50983: "mEq/L"}) == ["mEq/L", ""]
+
+
 def test_a_masked_value_is_a_gap():
     np.testing.assert_array_equal(
         vf.from_arrays(np.ma.masked_equal(holding(9), 9), LABEL)["value"], holding(np.nan)
@@ -59,6 +68,12 @@ def test_a_masked_value_is_a_gap():
         ({"value": holding(np.inf)}, "'feature 1' is infinite.*instance 1 at time 2"),
         ({"value": holding(-1e300)}, "too large for float32"),
         ({"features": ["hr", "hr"]}, "features must be unique"),
+        ({"features": "hr"}, "features must have 2 entries"),
+        ({"length": 3}, "length must have 4 entries"),
+        (
+            {"features": ["hr", "bp"], "units": {"hrr": "bpm"}},
+            "units=: Unknown feature 'hrr'. Did you mean 'hr'",
+        ),
         ({"time": [0, 2, 1]}, "time must rise"),
         ({"length": [1, 2, 3, 4]}, "from 1 to 3; at position 3"),
         ({"classes": ["well", "sick"]}, "classes lists 'well', 'sick'"),

@@ -8,7 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from visfa_gpu.data.limits import MOST_CLASSES
-from visfa_gpu.errors import VisfaError, listing
+from visfa_gpu.data.naming import spelled
+from visfa_gpu.data.options import as_list
+from visfa_gpu.errors import VisfaError, listing, unknown
 
 DIMS = ("instance", "time", "feature")
 # Names that the tensor or a study's folder uses for itself.
@@ -35,7 +37,7 @@ def from_arrays(
     value : NumPy, Dask or Zarr array of shape (instance, time, feature)
         NaN is "not measured"; 0 is a value. A lazy array stays lazy.
     label : one class for each instance
-    features, units : a name, and a unit, for each feature
+    features, units : a name, and a unit, for each feature. `units` may also map some names to their units
     time : the rising time of each step (numbers, dates or durations), in `time_units`
     length : the steps that each instance uses; later ones are padding
     attributes : columns with one entry for each instance, to filter by
@@ -61,7 +63,7 @@ def from_arrays(
         "feature": _unique("features", names.astype(str).astype(object)),
     }
     if units is not None:
-        listed = [units.get(name, "") for name in names] if isinstance(units, Mapping) else units
+        listed = _units(units, coords["feature"]) if isinstance(units, Mapping) else units
         coords["units"] = ("feature", _column("units", listed, width))
     labels, coords["class"] = _labels(label, classes, count)
     variables: dict[str, Any] = {
@@ -130,6 +132,17 @@ def check_finite(value: np.ndarray, length: np.ndarray, start: int, tensor: xr.D
         )
 
 
+def _units(given: Mapping[str, str], names: np.ndarray) -> list[str]:
+    # A name's exact spelling comes last, and wins, since 'T' and 't' can both be features.
+    places = {spell(name): place for spell in (spelled, str) for place, name in enumerate(names)}
+    units = [""] * len(names)
+    for name, unit in given.items():
+        if (place := places.get(str(name), places.get(spelled(name)))) is None:
+            raise VisfaError(f"units=: {unknown('feature', name, names)}")
+        units[place] = unit
+    return units
+
+
 def _per_instance(column: np.ndarray) -> xr.Variable:
     """Left to itself, xarray would give each instance its own copy of a text."""
     return xr.Variable("instance", column, fastpath=column.dtype == object)
@@ -171,8 +184,8 @@ def _values(value: Any) -> Any:
 
 def _series(name: str, column: Any, size: int) -> pd.Series:
     if not isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray | list | tuple | range):
-        column = np.asarray(column)
-    if (shape := getattr(column, "shape", (len(column),) if np.ndim(column[:1]) else ())) != (size,):
+        column = np.asarray([column] if isinstance(column, str) else column)
+    if (shape := column.shape if hasattr(column, "shape") else (len(column),)) != (size,):
         raise VisfaError(f"{name} must have {size:,} entries to fit value; its shape is {shape}.")
     return pd.Series(column).infer_objects()
 
@@ -247,7 +260,8 @@ def _labels(label: Any, classes: Sequence[Any] | None, count: int) -> tuple[np.n
         classes = list(series.cat.remove_unused_categories().cat.categories)
     if classes is None:
         return labels, present
-    wanted = _unique("classes", _column("classes", list(classes), len(classes)))
+    classes = as_list(classes)
+    wanted = _unique("classes", _column("classes", classes, len(classes)))
     order = pd.Index(present, dtype=object).get_indexer(pd.Index(wanted, dtype=object))
     if len(order) != len(present) or (order < 0).any():
         raise VisfaError(f"classes lists {listing(wanted)}, but the labels are {listing(present)}.")
