@@ -113,3 +113,9 @@ def test_on_a_cluster_the_study_is_the_same(visfa, tmp_path, monkeypatch):
         assert visfa(f"events log.csv there.zarr {COLUMNS} --kind readings")[0] == 0
     assert sum("_work" in str(task["key"]) for task in stream.data) == 4
     xr.testing.assert_identical(vf.Study.open("there.zarr").data, vf.Study.open("here.zarr").data)
+
+
+def test_time_twice(visfa, tmp_path):
+    saved(tmp_path, "id,day,clock,y\n1,2024-01-13,23:30,a\n2,2024-01-14,00:10,b\n")
+    assert visfa("events log.csv s.zarr --instance id --time day --time clock --label y --step 1h")[0] == 0
+    assert vf.Study.open("s.zarr").data["value"].values.ravel().tolist() == [1, 0, 0, 1]

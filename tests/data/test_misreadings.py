@@ -124,3 +124,148 @@ def test_files_that_differ_in_their_decimal_mark(file, order):
     files = [file("id,t,y,v|1,0,a,1.234", "a.csv"), file("id;t;y;v|2;0;b;2,5", "b.csv")]
     with pytest.raises(vf.VisfaError, match=r"'v': in '1.234'.*decimal="):
         read(files[::order])
+
+
+@pytest.mark.parametrize("day", ["2024-01-0{}", "1{}/01/2024"])
+def test_a_timestamp_among_spaces_shifts_no_columns(file, day):
+    rows = [f"{who} {day.format(who + 2)} 10:00 quiz {who}" for who in (1, 2)]
+    for reader in (vf.read_table, lambda path: read(path, feature="f", kind=None, step="1D")):
+        with pytest.raises(vf.VisfaError, match=r"line 2.*has 5 cells.*in quotes"):
+            reader(file("|".join(["id t f y", *rows])))
+    data = read(file("|".join(["id d t f y", *rows])), time=["d", "t"], feature="f", kind=None, step="1D")
+    assert_values(data, [1, 0, 0, 1])
+
+
+def test_row_names_from_r(file):
+    assert_values(read(file('id t y v|"1" 7 0 a 1.5|"2" 8 0 b 2.5')), [1.5, 2.5])
+
+
+def long_log(*texts):
+    rows = [(1, 0, "a", "HR", "80"), *((2, t, "b", "x", text) for t, text in enumerate(texts))]
+    return pd.DataFrame(rows, columns=["id", "t", "y", "f", "v"])
+
+
+@pytest.mark.parametrize("form", ["{}%", "${}"])
+def test_a_sign_is_judged_for_each_feature(form):
+    data = read(long_log(form.format(97), form.format(95)), feature="f", value="v")
+    assert_values(data, [80, nan, nan, nan, nan, 97, nan, 95])
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["<0.1", "<0.2"], ["5 mg"], ["1,5"], ["5mg", "2 g", "held"], ["1 tablet", "2 tablets"], ["3 mmol/L"]],
+    ids=str,
+)
+def test_amounts_are_no_categories_unless_asked(texts):
+    given = {"feature": "f", "value": "v", "decimal": "."}
+    with pytest.raises(vf.VisfaError, match=rf"'v': for 'x', '{texts[0]}'.*replace=.*text=\['x'\]"):
+        read(long_log(*texts), **given)
+    assert read(long_log(*texts), **given, text="x").sizes["feature"] == 1 + len(texts)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["0-10%", "10-20%"],
+        ["4 Spontaneously"],
+        ["1 No Response", "2 To pain"],
+        ["<18", "18-65", ">65"],
+        ["+", "-"],
+    ],
+    ids=str,
+)
+def test_categories_may_hold_digits_and_signs(texts):
+    features = read(long_log(*texts), feature="f", value="v")["feature"].values
+    assert set(features) == {"HR", *(f"x={text}" for text in texts)}
+
+
+@pytest.mark.parametrize(
+    ("stray", "arguments"),
+    [
+        ("1970-01-01", {"window": "30D"}),
+        ("2023-06-01", {"window": "30D"}),
+        ("1970-01-01", {"window": "2Y", "step": "1Y"}),
+        ("1970-01-01", {"window": "30D", "align": "first"}),
+    ],
+)
+def test_a_window_does_not_start_at_a_stray_date(stray, arguments):
+    days = [stray, *pd.date_range("2024-01-01", periods=200).astype(str)]
+    log = pd.DataFrame({"id": np.arange(201) % 2, "t": days, "y": np.arange(201) % 2})
+    with pytest.raises(vf.VisfaError, match=rf"'t': .*{stray}.*2024-01-01.*Mend the stray time"):
+        read(log, kind=None, **arguments)
+    assert read(log, kind=None, window=("2024-01-01", "2024-01-31"))["value"].sum() == 30
+    assert read(log, kind=None, missing=stray, **arguments)["value"].sum() >= 30
+
+
+def test_instances_may_start_decades_apart(file):
+    log = file("id,t,y|1,1970-01-01,a|2,2024-01-01,b|2,2024-01-02,b|3,2024-01-01,b")
+    assert_values(read(log, kind=None, align="first", window="2D"), [1, 0, 1, 1, 1, 0])
+
+
+def test_a_window_holds_a_step_or_more(file):
+    with pytest.raises(vf.VisfaError, match=r"window='6m' is shorter than one step.*minutes"):
+        read(file("id,t,y,v|1,2024-01-01,a,1|2,2024-01-01,b,1"), window="6m", step="1D")
+
+
+def test_months_as_numbers(file):
+    data = read(file("id,t,y,v|1,202311,a,1|2,202402,b,2"))
+    assert data.indexes["time"].strftime("%Y-%m").tolist() == ["2023-11", "2023-12", "2024-01", "2024-02"]
+
+
+@pytest.mark.parametrize("first", ["24/01/15", "23/12/15"])
+def test_a_short_year_could_stand_first(file, first):
+    path = file(f"t,v|{first},1|24/11/15,1|24/12/15,1")
+    with pytest.raises(vf.VisfaError, match=r"begin or end with the year.*'%y/%m/%d'.*dayfirst="):
+        vf.read_table(path)
+    assert vf.read_table(path, date_format="%y/%m/%d")["t"][2] == pd.Timestamp("2024-12-15")
+    assert vf.read_table(path, dayfirst=True)["t"][2] == pd.Timestamp("2015-12-24")
+    assert vf.read_table(file("t,v|01/01/24,1|15/01/24,1"))["t"][1] == pd.Timestamp("2024-01-15")
+
+
+def test_a_misspelt_feature_is_not_kept(file):
+    log = file("id,t,y,f|1,0,a,quiz|2,0,b,withdraw|3,0,,exam")
+    with pytest.raises(vf.VisfaError, match=r"features=.*'withdrawal'. Did you mean 'withdraw'"):
+        read(log, kind=None, feature="f", features={"quiz": "Quiz", "withdrawal": None})
+    data = read(log, kind=None, feature="f", features={"withdraw": None, "exam": None, "quizz": "Quiz"})
+    assert data["feature"].values.tolist() == ["quiz"]
+    assert "no row has: 'quizz'" in data.attrs["account"]["notes"][0]
+
+
+@pytest.mark.parametrize("copy", [[0, 1], [nan, 1], ["home", "morgue"]])
+@pytest.mark.parametrize("features", [None, {"hr": "Heart rate"}])
+def test_an_outcome_on_the_last_row_is_no_feature(copy, features):
+    who, step = np.divmod(np.arange(30_000), 100)
+    table = pd.DataFrame({"id": who, "t": step, "y": who % 2, "hr": step, "end": np.array(copy)[who % 2]})
+    with pytest.raises(vf.VisfaError, match=r"'end'.*gives the label away"):
+        read(table.assign(end=table["end"].where(step == 99)), features=features)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("id,procedure,age|1,partial,40|2,partial,50|3,none,60|4,total,70", 4),
+        ("procedure,age|partial,40|partial,50|none,60|total,70", 4),
+        ("procedure,cost|partial,40|partial,50|none,60|Total,150", 3),
+        ("id,procedure,cost|1,partial,40|2,partial,50|3,none,60|,Total,150", 3),
+    ],
+)
+def test_total_may_be_a_category(file, text, rows):
+    assert len(vf.read_table(file(text))) == rows
+
+
+def test_a_dash_among_words_and_a_separator_at_the_end(file):
+    data = read(file("id,t,y,r,|1,0,a,AF,|2,0,b,-,|3,0,-,AF,"))
+    assert data["feature"].values.tolist() == ["r=AF"]
+    assert data["class"].values.tolist() == ["a", "b"]
+
+
+def test_a_date_and_a_time_of_day(file, tmp_path):
+    path = file("id,d,t,y,v|1,13/01/2024,11:30 PM,a,1|2,14/01/2024,00:10,b,2|2,14/01/2024,,b,3")
+    clocks = [datetime.time(23, 30), datetime.time(0, 10), None]
+    stored = vf.read_table(path).assign(t=clocks)
+    for source, layout in ((path, None), (path, "%d/%m/%Y"), (stored, None)):
+        data = read(source, time=["d", "t"], step="1h", date_format=layout)
+        assert_values(data, [1, nan, nan, 2])
+        assert data.indexes["time"][0] == pd.Timestamp("2024-01-13 23:00")
+    with pytest.raises(vf.VisfaError, match=r"'t'.*a date and then a time of day"):
+        read(path, time=["t", "d"])

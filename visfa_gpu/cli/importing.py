@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Turn files into a study.", no_args_is_help=True, rich_markup_mode=None)
 
 
-AS_GIVEN = ("time", "label", "feature", "step", "align", "outcome_time", "length", "labels", "conflict")
+AS_GIVEN = ("label", "feature", "step", "align", "outcome_time", "length", "labels", "conflict")
 DOWNLOAD = "download"
 Published = Annotated[
     str, typer.Argument(metavar="SOURCE", help=f"The data set's zip or folder, or the word '{DOWNLOAD}'.")
@@ -58,7 +58,10 @@ def events(
     context: typer.Context,
     source: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Tables, or a pattern of them.")],
     study: StudyPath,
-    time: Annotated[str, option("COLUMN", "Numbers, dates, timestamps or durations.")],
+    time: Annotated[
+        list[str],
+        option("COLUMN", "Numbers, dates, timestamps or durations. Twice: a date and a time of day."),
+    ],
     label: Annotated[str, option("COLUMN", "Each instance's class.")],
     instance: Annotated[
         list[str] | None, option("COLUMNS", "The id. Files that lack it are one instance each.")
@@ -110,6 +113,7 @@ def events(
         **{name: context.params[name] for name in AS_GIVEN},
         **table.table_arguments(context),
         "instance": names(instance) or "file",
+        "time": time,
         "value": names(value),
         "kind": kinds or None,
         "window": window.split("..") if window and ".." in window else window,

@@ -177,10 +177,10 @@ def _decimal(texts: pa.Array, point: np.ndarray, comma: np.ndarray, dialect: Dia
     return meanings.pop() if meanings else "."
 
 
-def not_a_number(texts: pa.Array, words: np.ndarray, argument: str) -> str:
+def not_a_number(texts: pa.Array, words: np.ndarray, argument: str, what: str = "text among numbers") -> str:
     """The complaint about words among numbers. `argument` is how to ask for categories instead."""
     word = example(texts, words)
     return (
-        f"{word} is text among numbers. Pass replace={{{word}: a number}} or missing=[{word}], "
+        f"{word} is {what}. Pass replace={{{word}: a number}} or missing=[{word}], "
         f"or {argument} if these are categories."
     )

@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from visfa_gpu.data.cells import Dialect, decoded
 from visfa_gpu.data.columns import in_pieces
-from visfa_gpu.data.dates import Times, parse_times
+from visfa_gpu.data.dates import Times, compact_dates, parse_times
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.errors import VisfaError
 
+_compact_dates = compact_dates  # As ts.py imports it.
 DAY = 86_400e6
 UNITS = {
     "days": DAY,
@@ -63,7 +64,8 @@ class Clock:
     """Takes over the times of one log, and reads what is compared with them. `relative` counts from 0."""
 
     def __init__(self, times: Times, step: Any, relative: bool, dialect: Dialect, column: str) -> None:
-        times = _compact_dates(times)
+        times = compact_dates(times)
+        step = "1M" if step is None and times.months else step
         self._kind, self._zone, self._relative = times.values.dtype.kind, times.zone, relative
         self._dialect, self._column = dialect, column
         self._monthly = self._kind == "M" and _months(step) is not None
@@ -83,7 +85,7 @@ class Clock:
     def read(self, times: Times, dialect: Dialect, column: str, reuse: bool = False) -> np.ndarray:
         """Times as numbers that compare with the log's, NaN where missing. `reuse` overwrites them."""
         if self._kind == "M":
-            times = _compact_dates(times)
+            times = compact_dates(times)
         values = times.values
         if values.dtype.kind != self._kind:
             if pd.isna(values).all():
@@ -145,13 +147,35 @@ class Clock:
         if not isinstance(window, tuple | list):
             start = start if self._dated else 0
             stop = start + self._span(window, "window")
+            if self._dated and start + self.step <= stop <= last:
+                self._check_start(stop, stop - start, times, used)
         elif len(window) == 2:
             start, stop = (self._moment(end) if self._dated else self._span(end, "window") for end in window)
         else:
             start = stop = 0
         if not start < stop:
             raise VisfaError(f"window must be a length, or a start and a later end; got {window!r}.")
+        if stop - start < self.step * (1 - 1e-6):
+            hint = " 'm' is minutes, and 'M' months." if re.search(r"\d ?m\b", str(window)) else ""
+            raise VisfaError(f"window={window!r} is shorter than one step. Change it, or step=.{hint}")
         return Axis(start, stop, self.step)
+
+    def check_origins(self, origin: np.ndarray, instance: np.ndarray, used: np.ndarray) -> None:
+        """Refuse a first event long before the rest of the log, and so before the rest of its instance."""
+        first, last = np.fmin.reduce(origin, initial=np.inf), np.max(self.times, where=used, initial=-np.inf)
+        if not last - first >= LEAST_STEPS_TO_DOUBT * self.step:
+            return
+        middle = (first + last) / 2
+        before, after, early = _gap(self.times, used, middle)
+        if after - before > MOST_GAP * (last - first) and early < 0.5:
+            torn = origin[instance[used & (self.times >= middle)]] < middle
+            # Where most instances wait so long, the wait is real.
+            if torn.any() and (origin < middle).sum() <= (origin >= middle).sum():
+                raise self._dialect.error(
+                    self._column,
+                    f"an instance starts at {self.show(first, False)}, but nothing else happens until "
+                    f"{self.show(after, False)}. Mend the stray time, or name a column of starts in align=.",
+                )
 
     def coordinate(self, axis: Axis) -> tuple[np.ndarray, str | None]:
         """The time at which each step starts, and its units."""
@@ -166,8 +190,9 @@ class Clock:
             9 - math.floor(math.log10(axis.step))
         ), units
 
-    def show(self, time: float) -> str:
-        if self._dated:
+    def show(self, time: float, elapsed: bool = True) -> str:
+        """Unless `elapsed`, one of the log's own times, before any start is taken from it."""
+        if self._dated or (self._kind == "M" and not elapsed):
             return str(np.datetime_as_string(self._dates(np.array(time)), "auto"))
         return f"{time:.12g}" if self._kind == "f" else str(timedelta(microseconds=float(time)))
 
@@ -231,19 +256,40 @@ class Clock:
             raise VisfaError(f"With steps of months, window starts and ends on the 1st; got {moment!r}.")
         return float(number[0])
 
+    def _check_start(self, stop: float, length: float, times: np.ndarray, used: np.ndarray) -> None:
+        """Refuse a window that holds only a few early rows, cut off from the others by a long silence."""
+        sample = slice(None, None, 1 + len(times) // 10_000)
+        before, after, _ = _gap(times[sample], used[sample], stop)
+        if after - before <= length:  # More rows could only narrow the gap.
+            return
+        before, after, early = _gap(times, used, stop)
+        few = 0.5 if after - before >= LEAST_STEPS_TO_DOUBT * self.step else 0.01
+        if after - before > length and early <= few:
+            raise self._dialect.error(
+                self._column,
+                f"nothing happens from {self.show(before)} to {self.show(after)}, so the window would hold "
+                "only the first few rows. Mend the stray time, or pass window=(start, stop).",
+            )
+
     def _check_for_strays(self, axis: Axis, times: np.ndarray, used: np.ndarray) -> None:
         if axis.steps < LEAST_STEPS_TO_DOUBT:
             return
         # A gap of over half the span holds its middle.
-        early = times < (axis.start + axis.stop) / 2
-        before = np.max(times, where=used & early, initial=-np.inf)
-        after = np.min(times, where=used & ~early, initial=np.inf)
+        before, after, _ = _gap(times, used, (axis.start + axis.stop) / 2)
         if MOST_GAP * (axis.stop - axis.start) < after - before < np.inf:
             raise self._dialect.error(
                 self._column,
                 f"nothing happens from {self.show(before)} to {self.show(after)}, which is most of the "
                 f"{axis.steps:,} steps. Mend the stray time, or pass window= to set the time observed.",
             )
+
+
+def _gap(times: np.ndarray, used: np.ndarray, at: float) -> tuple[float, float, float]:
+    """The last time before `at`, the first one from then on, and the share of rows that come before."""
+    early = used & (times < at)
+    before = np.max(times, where=early, initial=-np.inf)
+    after = np.min(times, where=used & ~early, initial=np.inf)
+    return before, after, np.count_nonzero(early) / max(1, int(np.count_nonzero(used)))
 
 
 def _months(span: Any) -> int | None:
@@ -259,17 +305,3 @@ def _respelled(span: Any) -> Any:
         return span
     text = re.sub(r"^(?=[a-z])", "1", span.strip().lower())
     return re.sub(r"(?<=[\d ])(d|w)(eeks?)?(?![a-z])", lambda unit: unit[1].upper(), text)
-
-
-def _compact_dates(times: Times) -> Times:
-    """Dates written as 20240131 arrive as numbers. As numbers, a month would last 100 steps."""
-    values = times.values
-    if values.dtype.kind != "f" or not len(values):
-        return times
-    if not 19000101 <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= 29991231:
-        return times
-    codes, distinct = pd.factorize(values)
-    dates = pd.to_datetime(distinct.astype(np.int64).astype(str), format="%Y%m%d", errors="coerce")
-    if dates.hasnans or (distinct % 1).any():
-        return times
-    return Times(np.append(dates.to_numpy("M8[us]"), np.datetime64("NaT", "us"))[codes])

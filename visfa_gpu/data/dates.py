@@ -30,10 +30,14 @@ LOOKS_LIKE_DATE = (
 
 @dataclass(frozen=True)
 class Times:
-    """Numbers, or dates or durations in microseconds. With a `zone`, the values are in UTC."""
+    """Numbers, or dates or durations in microseconds. With a `zone`, the values are in UTC.
+
+    `months` are dates that were written without a day.
+    """
 
     values: np.ndarray
     zone: Any = None
+    months: bool = False
 
     def local(self, zone: Any) -> np.ndarray:
         """As a clock in `zone` shows them. Times that name no zone are taken to be local already."""
@@ -49,6 +53,34 @@ def parse_times(texts: pa.Array, dialect: Dialect, column: str) -> Times:
     values = np.full(len(texts), "NaT", f"{found.values.dtype.kind}8[us]")
     values[given] = found.values
     return Times(values, found.zone)
+
+
+def compact_dates(times: Times) -> Times:
+    """Dates written as 20240131 or 202401 arrive as numbers, among which a new month or year is a leap."""
+    values = times.values
+    if values.dtype.kind != "f" or not len(values):
+        return times
+    first = np.fmin.reduce(values)
+    months = 190001 <= first <= 209912
+    if not (months or first >= 19000101) or np.fmax.reduce(values) > (299912 if months else 29991231):
+        return times
+    codes, distinct = pd.factorize(values)
+    days = 100 * distinct + 1 if months else distinct
+    dates = pd.to_datetime(days.astype(np.int64).astype(str), format="%Y%m%d", errors="coerce")
+    if dates.hasnans or (distinct % 1).any():
+        return times
+    return Times(np.append(dates.to_numpy("M8[us]"), np.datetime64("NaT", "us"))[codes], months=bool(months))
+
+
+def with_clock(days: Times, clock: Times, dialect: Dialect, day_column: str, clock_column: str) -> Times:
+    """Timestamps from a column of dates and one of times of day."""
+    dates = (days := compact_dates(days)).local(days.zone)
+    advice = "With two columns, time= is a date and then a time of day, such as 13:45."
+    if dates.dtype.kind != "M" or (dates > dates.astype("M8[D]")).any():
+        raise dialect.error(day_column, f"it does not hold plain dates. {advice}")
+    if clock.values.dtype.kind != "m":
+        raise dialect.error(clock_column, f"it does not hold times of day. {advice}")
+    return Times(dates + clock.values)
 
 
 def _parse(texts: pa.Array, dialect: Dialect, column: str) -> Times:
@@ -159,11 +191,17 @@ def _day(text: str, dayfirst: bool) -> datetime | None:
 def _dayfirst(dates: list[re.Match[str]], dialect: Dialect, column: str) -> bool:
     if dialect.options.dayfirst is not None:
         return dialect.options.dayfirst
-    firsts, lasts = {date[1] for date in dates}, {date[4] for date in dates}
-    if all(len(last) == 2 and 0 < int(last) <= 31 for last in lasts) and len(lasts) > len(firsts):
+    firsts, lasts = {int(date[1]) for date in dates}, {int(date[4]) for date in dates}
+    # Only days run through more than ten values while the other end stays among fewer.
+    if (
+        dates
+        and all(len(date[4]) == 2 and 0 < int(date[4]) <= 31 and int(date[3]) <= 12 for date in dates)
+        and (len(lasts) >= len(firsts) or max(firsts) - min(firsts) < 10)
+    ):
         raise dialect.error(
             column,
-            f"{dates[0][0]!r} could begin or end with the year. Pass date_format=, such as '%y-%m-%d'.",
+            f"{dates[0][0]!r} could begin or end with the year. Pass date_format=, such as "
+            f"'{dates[0][2].join(['%y', '%m', '%d'])}', or if the year is last, dayfirst=True or dayfirst=False.",
         )
     by_day, by_month = ([date[0] for date in dates if int(date[part]) > 12] for part in (1, 3))
     if by_day and by_month:

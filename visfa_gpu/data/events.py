@@ -12,7 +12,7 @@ from visfa_gpu.data.binning import Binner
 from visfa_gpu.data.clock import Axis, Clock
 from visfa_gpu.data.columns import PIECE_ROWS, in_pieces, look_up
 from visfa_gpu.data.features import Features, Kind, Stream, check_kind
-from visfa_gpu.data.log import Log, Names
+from visfa_gpu.data.log import Log, Names, is_leftover
 from visfa_gpu.data.naming import Choice, spelled
 from visfa_gpu.data.options import TableOptions, as_list
 from visfa_gpu.data.roster import Roster
@@ -29,7 +29,7 @@ def read_events(
     source: Any,
     *,
     instance: str | Sequence[str] = "file",
-    time: str,
+    time: str | Sequence[str],
     label: str,
     feature: str | None = None,
     value: str | Sequence[str] | None = None,
@@ -56,7 +56,8 @@ def read_events(
     ----------
     source : a CSV or other text file, a workbook, Parquet, a DataFrame, or a pattern or list of files
     instance : the column, or columns, of the id. Files that lack it are one instance each, by their names
-    time, label : columns. Times are numbers, dates, timestamps or durations
+    time : a column of numbers, dates, timestamps or durations; or two, of dates and of times of day
+    label : the column of classes
     feature : in long form, the column that names each row's feature
     value : in long form, the column of values; without it, rows are counted.
         In wide form, the features' columns; by default, all that have no other use
@@ -88,17 +89,22 @@ def read_events(
     key, attributes, text = as_list(instance), as_list(attributes), as_list(text)
     if not key or len(second_key := as_list(labels_instance) or key) != len(key):
         raise VisfaError("instance= must name a column or more, and labels_instance= as many.")
+    if not 1 <= len(as_list(time)) <= 2:
+        raise VisfaError(f"time= is one column, or a date and a time of day; got {time!r}.")
     if not align:
         raise VisfaError(f"align must be 'calendar', 'first' or a column's name; got {align!r}.")
     start = None if align in ("calendar", "first") else align
     single = {"align": start, "outcome_time": outcome_time, "length": length}
     facts = [*(item for item in single.items() if item[1]), *(("attributes", name) for name in attributes)]
-    names = Names(key, time, feature, as_list(value), label, facts, text, second_key)  # type: ignore[arg-type]
+    names = Names(key, as_list(time), feature, as_list(value), label, facts, text, second_key)  # type: ignore[arg-type]
     log = Log(source, labels, names, TableOptions.of(options))
     dialect, values = log.table.dialect, log.value_columns(features)
     kind = check_kind(kind, bool(values))
 
     columns, stamps, account = log.load(list(values))
+    if value is None:
+        values = {name: called for name, called in values.items() if not is_leftover(name, columns[name])}
+        check_kind(kind, bool(values))
     clock, rows = Clock(stamps, step, align != "calendar", dialect, log.time), account.rows
     del stamps
     keys, sheets = log.sheets(columns, clock.times, account)
@@ -111,6 +117,8 @@ def read_events(
                 f"the label {code} is a class, in spite of missing=. classes= can leave it out."
             )
     origin = _origins(align, clock, roster, row_instance, rows)
+    if align == "first" and origin is not None and window is not None:
+        clock.check_origins(origin, row_instance, rows.used)
     times = clock.times if origin is None else clock.times - look_up(np.append(origin, 0), row_instance)
 
     found = Features(kind, text, dialect, account)
@@ -151,7 +159,7 @@ def read_events(
     account.left_out |= roster.ledger.counts
     span = f"{clock.show(axis.start)} to {clock.show(axis.stop)}"
     _check_remainder(log, account, label_of[kept], label, span)
-    if not log.feature and value is None and features is None:
+    if not log.feature and value is None and isinstance(features, Mapping | pd.Series | None):
         found.check_for_labels(list(values), row_instance, label_of.codes)
     advice = f"Its time runs from {span}. Pass a longer step=, a window=, align='first', or fewer features=."
     binner = Binner(len(kept), axis.steps, found.kinds, advice, found.shares)

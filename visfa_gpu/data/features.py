@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from visfa_gpu.data import cells
 from visfa_gpu.data.account import Account
@@ -14,13 +16,16 @@ from visfa_gpu.data.columns import Coded, look_up
 from visfa_gpu.data.dates import LOOKS_LIKE_DATE
 from visfa_gpu.data.frame import words
 from visfa_gpu.data.limits import MOST_CATEGORIES, MOST_FEATURES
-from visfa_gpu.data.naming import Choice, in_order, regroup, spelled
+from visfa_gpu.data.naming import Choice, in_order, regroup, spelled, unmatched
 from visfa_gpu.errors import VisfaError, listing, unknown
 
 Kind = str | Mapping[str, str] | None
 OTHERS = "*"
 _ROWS_TO_COMPARE, _LEAST_TO_COMPARE = 20_000, 30
 _LARGEST = float(np.finfo(np.float32).max)
+_BOUND = r"^[<>≤≥~]=? ?[+-]?[\d.,]*\d$"
+_UNIT = r"[mkµμun]?[glm]|mcg|dl|cm|[mµμu]?mol|meq|iu|u|units?|mmhg|bpm|lbs?|°[cf]?|m?s|sec|min|h|hrs?|[%$€£¥]"
+_AMOUNT = rf"(?i)^([<>≤≥~]=? ?)?[+-]?[$€£¥]?[\d.,]*\d ?({_UNIT})?(/[a-zµμ]+\d?)*$"
 _CHOOSE = (
     "kind='counts' adds up repeats within a step and leaves 0 in a step without rows; "
     "kind='readings' averages them and leaves a gap."
@@ -80,6 +85,8 @@ class Features:
             present = np.bincount(column.codes[rows.used], minlength=len(spellings)) > 0
         seen = in_order(spellings[present].dropna().unique())
         places, chosen = regroup(seen, choice, "features", strict=False)
+        if absent := unmatched(spellings.dropna().unique(), choice, "features"):
+            self._account.notes.append(f"features= mentions names that no row has: {listing(absent, 3)}.")
         source = np.append(places, -1)[pd.Index(seen, dtype="str").get_indexer(spellings)]
         if (source < 0).any():
             rows.drop(look_up(spellings.isna().to_numpy(), column.codes), "no feature")
@@ -99,19 +106,17 @@ class Features:
 
     def check_for_labels(self, columns: Sequence[str], instance: np.ndarray, label: np.ndarray) -> None:
         """Refuse a column that is the label under another name. For wide tables read without a list."""
-        rows = np.flatnonzero(self._account.rows.used)
+        used = self._account.rows.used
+        rows = np.flatnonzero(used)
         rows = rows[:: 1 + len(rows) // _ROWS_TO_COMPARE]
-        who = instance[rows]
-        if (instances := len(np.unique(who))) < _LEAST_TO_COMPARE or len(np.unique(label[who])) < 2:
-            return
         for name, stream in zip(columns, self.streams, strict=False):
-            value = stream.value[rows] + stream.codes[rows].astype(float)  # Each category has its own code.
-            codes, distinct = pd.factorize(value, use_na_sentinel=False)
-            if (
-                len(distinct) <= instances / 5
-                and len(pd.unique(who * len(distinct) + codes)) == instances
-                and len(pd.unique(label[who].astype(int) * len(distinct) + codes)) == len(distinct)
-            ):
+            # A sample is enough to clear most columns.
+            if _one_each(stream, rows, instance, len(label)) is None:
+                continue
+            if (own := _one_each(stream, np.flatnonzero(used), instance, len(label))) is None:
+                continue
+            seen = np.bincount(instance[used], minlength=len(label)) > 0
+            if any(_gives_away(own[who], label[who]) for who in (seen, ~np.isnan(own))):
                 raise self._dialect.error(
                     name,
                     "it never changes within an instance, and gives the label away. Name it in attributes=, "
@@ -160,16 +165,25 @@ class Features:
         for place, each in enumerate(sources):
             rows = order[bounds[place] : bounds[place + 1]]
             texts, asked = column.codes[rows], bool({spelled(each), spelled(name)} & self._text)
-            if not asked and not worded[texts].any():
+            if not asked and (not worded[texts].any() or self._numbers(each, name, column, rows, value)):
                 feature[rows] = self._feature(each, self._kind_of(each))
                 continue
-            if not asked and not np.isnan(value[rows]).all():
-                among = np.bincount(texts, minlength=len(worded)) > 0
-                problem = cells.not_a_number(column.texts, worded & among, f"text=[{each!r}]")
-                raise self._dialect.error(name, problem if each == name else f"for {each!r}, {problem}")
             feature[rows] = self._categories(each, name, column.at(rows), asked)
             value[rows] = np.where(feature[rows] < 0, np.nan, 1)
         return Stream(feature, np.arange(len(self.names), dtype=np.int32), value)
+
+    def _numbers(self, source: str, name: str, column: Coded, rows: np.ndarray, value: np.ndarray) -> bool:
+        """Whether one feature's rows are numbers by themselves, such as all in %. If so, set their `value`."""
+        own = column.at(rows)
+        numbers, worded = cells.numbers(own.texts, self._dialect, name)
+        if not worded.any():
+            value[rows] = numbers[own.codes]
+            return True
+        if (alone := np.isnan(numbers).all()) and not _like_numbers(own.texts.filter(worded)):
+            return False
+        what = "neither a plain number nor a word" if alone else "text among numbers"
+        problem = cells.not_a_number(own.texts, worded, f"text=[{source!r}]", what)
+        raise self._dialect.error(name, problem if source == name else f"for {source!r}, {problem}")
 
     def _categories(self, source: str, name: str, column: Coded, asked: bool) -> np.ndarray:
         """Add a feature for each category, and return each row's, or -1."""
@@ -197,3 +211,30 @@ class Features:
             self.shares.append(slice(first, len(self.names)))
         found = pd.Index(categories, dtype="str").get_indexer(spellings)
         return np.where(found < 0, -1, first + found)[column.codes]
+
+
+def _like_numbers(texts: pa.Array) -> bool:
+    """Whether texts are amounts, as "<0.1" and "5 mg" are, but not "0-10%" or "4 Spontaneously"."""
+    amounts = cells.matches(texts, _AMOUNT) & ~cells.matches(texts, LOOKS_LIKE_DATE)
+    if amounts.all() or (amounts & ~cells.matches(texts, _BOUND)).mean() > 0.5:
+        return True
+    # Any word is a unit if it follows each of several numbers.
+    endings = pc.replace_substring_regex(texts, r"^-?[\d.,]*\d (\D+?)s?$", r"\1")
+    return len(texts) > len(endings.unique()) == 1 and all(cells.matches(texts, r"^-?[\d.,]*\d "))
+
+
+def _one_each(stream: Stream, rows: np.ndarray, instance: np.ndarray, size: int) -> np.ndarray | None:
+    """Each instance's one value in these rows, gaps aside, or None if an instance has two."""
+    rows = rows[~np.isnan(stream.value[rows])]
+    value = stream.value[rows] + stream.codes[rows].astype(float)  # Each category has its own code.
+    own = np.full(size, np.nan)
+    own[instance[rows]] = value
+    return own if (own[instance[rows]] == value).all() else None
+
+
+def _gives_away(value: np.ndarray, label: np.ndarray) -> bool:
+    if len(value) < _LEAST_TO_COMPARE or len(np.unique(label)) < 2:
+        return False
+    codes, distinct = pd.factorize(value, use_na_sentinel=False)
+    pairs = pd.unique(label.astype(int) * len(distinct) + codes)
+    return len(pairs) == len(distinct) <= len(value) / 5

@@ -1,6 +1,7 @@
 """A whole table as a DataFrame of numbers, dates and text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from visfa_gpu.data.table import Table
 from visfa_gpu.errors import VisfaError
 
 TOTAL = r"(?i)^((grand |sub ?)?totals?|sum|summe|gesamt):?$"
+_BLANK = "^[-–—]*$"
 # Among words these are answers, not gaps.
 _NO_WORD = (*cells.NO_NAME, "na", "n.a.", "#na", "nat", "#div/0!", "#num!", "#name?")
 
@@ -39,7 +41,7 @@ def read_table(source: Any, *, text: str | Sequence[str] = (), **options: Any) -
     worded = {table.column(name, "text") for name in as_list(text)}
     roles = _roles(table, worded)
     columns = load(table, roles)
-    rows = rows_of_data(columns)
+    rows = rows_of_data(columns, table.dialect)
     if not len(rows):
         raise VisfaError(f"{table} has no rows of data.")
     found = {}
@@ -63,25 +65,40 @@ def _roles(table: Table, worded: set[str]) -> dict[str, Role]:
     return {name: "text" if name in careful else "numbers" for name in table.columns}
 
 
-def rows_of_data(columns: dict[str, Any]) -> np.ndarray:
+def rows_of_data(columns: dict[str, Any], dialect: cells.Dialect) -> np.ndarray:
     """All rows but empty ones or dashes, repeats of the header, and a closing row of totals."""
     coded = {name: column for name, column in columns.items() if isinstance(column, Coded)}
     blank = np.ones(len(next(iter(columns.values()))), bool)
     for column in columns.values():
         if blank.any():
             blank &= (
-                cells.matches(column.texts, "^[-–—]*$")[column.codes]
+                cells.matches(column.texts, _BLANK)[column.codes]
                 if isinstance(column, Coded)
                 else np.isnan(column)
             )
     # Where files were joined end to end, the header comes again.
     again = [column.codes == column.texts.index(name).as_py() for name, column in list(coded.items())[:3]]
     rows = np.flatnonzero(~blank & ~np.logical_and.reduce(again))
-    for column in list(coded.values())[:3] if len(rows) > 2 else ():
-        last = column.codes[rows[-1]]
-        if cells.matches(column.texts.slice(int(last), 1), TOTAL)[0] and (column.codes == last).sum() == 1:
-            return rows[:-1]
-    return rows
+    return rows[:-1] if len(rows) > 2 and _ends_in_totals(list(coded.values()), rows, dialect) else rows
+
+
+def _ends_in_totals(columns: list[Coded], rows: np.ndarray, dialect: cells.Dialect) -> bool:
+    """Whether the last row starts with a word such as "Total", which is not just one more category."""
+    last = pa.array([column.texts[int(column.codes[rows[-1]])].as_py() for column in columns], pa.string())
+    filled = ~cells.matches(last, _BLANK)
+    if not filled[:3].any() or not cells.matches(last, TOTAL)[first := int(filled.argmax())]:
+        return False
+    names = columns[first].codes[rows]
+    if (names == names[-1]).sum() > 1:
+        return False
+    if not filled.all() or len(np.unique(names)) == len(names):
+        return True
+    for column in columns[1:]:
+        with suppress(VisfaError):
+            values = cells.numbers(column.texts, dialect, "")[0][column.codes[rows]]
+            if np.isclose(np.nansum(values[:-1]), values[-1], rtol=0.01):
+                return True
+    return False
 
 
 def _whole_if_possible(values: np.ndarray) -> np.ndarray:
@@ -92,6 +109,8 @@ def _whole_if_possible(values: np.ndarray) -> np.ndarray:
 def words(column: Coded, dialect: cells.Dialect, gaps: tuple[str, ...] = _NO_WORD) -> pd.Series:
     """For each distinct text, the most usual spelling of it, or NaN if it means "missing"."""
     texts = column.texts.to_pandas()
+    if not texts.isin(["+", "++", "+++"]).any():  # Beside a plus, a dash is a test's result.
+        gaps = (*gaps, "-", "--", "–", "—")
     if len(texts) <= 100_000:
         folded = texts.map(lambda text: cells.fold(text).removesuffix("."))
         if not folded.is_unique:

@@ -24,6 +24,7 @@ _SPLITTERS: dict[str, Callable[[str], Row]] = {
     SPACE: re.compile(r'"[^"]*"|\S+').findall,
 }
 _VALUE = re.compile(r"[-+−<>$€£]?[.,]?\d[\d.,:/ \xa0'TZ+-]*([eE][-+]?\d+)?%?|(?i:true|false|-?inf)")
+_TIMESTAMP = re.compile(r"[./-]\d+\0\d\d?:\d\d|:\d\d\0(?i:[ap]m)(\0|$)")
 _DECIMAL_COMMA = re.compile(r"(?<![^\s;|])[-+]?[\d.]+,\d+(?![^\s;|])")
 
 
@@ -153,7 +154,9 @@ def _with_header(rows: list[Row], place: int, width: int) -> Layout:
     names = [re.sub(r"^# ", "", rows[place][0]), *rows[place][1:]]
     below = [row for row in rows[place + 1 :] if len(row) == width and not is_blank(row)]
     if len(names) == width - 1 and any(row[-1].strip() for row in below):
-        if len({row[0] for row in below}) == len(below) and not _split_decimals(below, len(names)):
+        # R's row names, unless the extra cell is half of a number or of a timestamp.
+        halved = _split_decimals(below, len(names)) or any(_TIMESTAMP.search("\0".join(row)) for row in below)
+        if len({row[0] for row in below}) == len(below) and not halved:
             return Layout(place + 1, width, ["", *names])
     elif below and not filled(names[width:]) and not any(filled(row[len(names) :]) for row in below):
         return Layout(place + 1, width, names)

@@ -1,5 +1,6 @@
 """Loading an event log: finding the columns that the user names, in it and in the table of labels."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from visfa_gpu.data import cells
 from visfa_gpu.data.account import Account, Ledger
 from visfa_gpu.data.columns import Coded, Role, as_times, load, look_up
-from visfa_gpu.data.dates import Times
+from visfa_gpu.data.dates import Times, with_clock, without_format
 from visfa_gpu.data.frame import TOTAL, rows_of_data
 from visfa_gpu.data.keys import Keys, keys_of
 from visfa_gpu.data.many_files import matching_files, open_files
@@ -28,12 +29,19 @@ _NOT_DATA = "a repeated header, or totals"
 _UNNAMED = ("column 1", "unnamed: 0", "...1")
 
 
+def is_leftover(name: str, column: Any) -> bool:
+    """Whether a column has neither name nor values, as after a separator at the end of every line."""
+    if not re.fullmatch(r"column \d+|Unnamed: \d+|\.\.\.\d+", name):
+        return False
+    return bool((cells.matches(column.texts, "^$") if isinstance(column, Coded) else np.isnan(column)).all())
+
+
 @dataclass(frozen=True)
 class Names:
     """Columns as the user names them. `facts` have one value for each instance, by argument."""
 
     instance: list[str]
-    time: str
+    time: list[str]
     feature: str | None
     value: list[str]
     label: str
@@ -47,14 +55,14 @@ class Log:
 
     def __init__(self, source: Any, labels: Any, names: Names, options: TableOptions) -> None:
         self.names, self.notes = names, list[str]()
-        needed = [names.time, *([names.feature, *names.value] if names.feature else [])]
+        needed = [*names.time, *([names.feature, *names.value] if names.feature else [])]
         if (files := matching_files(source, labels)) is None:
             self.table = open_table(source, options, [*names.instance, *needed, *names.value])
         else:
             title = f"{files[0]} and the other files" if isinstance(source, list | tuple) else str(source)
             self.table = open_files(files, title, options, needed, names.instance)
         self.key = [self.table.column(name, "instance") for name in names.instance]
-        self.time = self.table.column(names.time, "time")
+        self.time, *self._clock = (self.table.column(name, "time") for name in names.time)
         self.feature = names.feature and self.table.column(names.feature, "feature")
 
         self.second: Table | None = None
@@ -80,7 +88,7 @@ class Log:
         if not names.feature:
             if not found:
                 facts = [name for _, name in names.facts if name in table]
-                taken = {*self.key, self.time, *(table.column(name) for name in facts)}
+                taken = {*self.key, self.time, *self._clock, *(table.column(name) for name in facts)}
                 taken |= {table.column(names.label)} if names.label in table else set()
                 found = {name: name for name in table.columns if name not in taken}
                 if choice is None and cells.fold(first := table.columns[0]) in _UNNAMED and first in found:
@@ -94,8 +102,8 @@ class Log:
             ordered = sorted(zip(places, found, strict=True))
             found = {name: str(chosen[place]) for place, name in ordered if place >= 0}
         label = [table.column(names.label)] if self.second is None else []
-        uses = Counter([*self.key, self.time, *filter(None, [self.feature]), *found, *label])
-        for name in (self.time, *found):
+        uses = Counter([*self.key, self.time, *self._clock, *filter(None, [self.feature]), *found, *label])
+        for name in (self.time, *self._clock, *found):
             uses[name] += name in self._own_facts and name not in label
         if (twice := uses.most_common(1)[0])[1] > 1:
             raise table.dialect.error(
@@ -107,18 +115,17 @@ class Log:
         names, worded = self.names, set(map(cells.fold, self.names.text))
         roles: dict[str, Role] = dict.fromkeys([*self.key, *filter(None, [self.feature])], "text")
         roles |= dict.fromkeys(self._own_facts, "text")
-        roles[self.time] = "times"
+        roles |= dict.fromkeys([self.time, *self._clock], "times")
         for name in values:
             roles[name] = "text" if cells.fold(name) in worded or (names.feature and worded) else "numbers"
         columns = load(self.table, roles, np.float32)
         account = Account(Ledger(len(columns[self.key[0]])), notes=self.notes)
         if not len(account.rows.used):
             raise VisfaError(f"{self.table} has no rows of data.")
-        if isinstance(times := columns.pop(self.time), Coded):
-            other = pc.equal(times.texts, self.time).to_numpy(False) | cells.matches(times.texts, TOTAL)
-            account.rows.drop(look_up(other, times.codes), _NOT_DATA)
-            times = Coded(times.codes, pc.if_else(pa.array(other), "", times.texts))
-        times = as_times(times, self.table.dialect, self.time)
+        times = self._times(columns.pop(self.time), self.time, self.table.dialect, account)
+        for name in self._clock:
+            clock = self._times(columns.pop(name), name, without_format(self.table.dialect), account)
+            times = with_clock(times, clock, self.table.dialect, self.time, name)
         for key in (columns[name] for name in self.key):
             if (total := cells.matches(key.texts, TOTAL)).any():
                 account.rows.drop(look_up(total, key.codes) & pd.isna(times.values), _NOT_DATA)
@@ -126,6 +133,14 @@ class Log:
             for name in self._own_facts:
                 columns[name] = columns[name].only(account.rows.used)
         return columns, times, account
+
+    @staticmethod
+    def _times(column: Coded | Times, name: str, dialect: cells.Dialect, account: Account) -> Times:
+        if isinstance(column, Coded):
+            other = pc.equal(column.texts, name).to_numpy(False) | cells.matches(column.texts, TOTAL)
+            account.rows.drop(look_up(other, column.codes), _NOT_DATA)
+            column = Coded(column.codes, pc.if_else(pa.array(other), "", column.texts))
+        return as_times(column, dialect, name)
 
     def sheets(
         self, columns: dict[str, Any], times: np.ndarray, account: Account
@@ -137,7 +152,7 @@ class Log:
         if self.second is None:
             return keys, [Sheet(self.table, columns, keys.codes, times)]
         own = load(self.second, dict.fromkeys([*self.second_key, *self._second_facts], "text"))
-        data = rows_of_data(own)
+        data = rows_of_data(own, self.second.dialect)
         own = {name: column.at(data) for name, column in own.items()}
         cohort = keys_of({name: own[name] for name in self.second_key}, self.second.dialect, data >= 0)
         if nameless := int((cohort.codes < 0).sum()):

@@ -28,6 +28,18 @@ def in_order(names: Iterable[Any]) -> list[Any]:
     return sorted(names, key=place)
 
 
+def unmatched(names: Iterable[Any], choice: Choice, argument: str) -> list[Any]:
+    """A mapping's keys that are no name. One to leave out is refused, since a misspelling would keep it."""
+    if not isinstance(choice, Mapping | pd.Series):
+        return []
+    own = {spelled(name): name for name in names}
+    absent = {name: target for name, target in choice.items() if spelled(name) not in own}
+    for name, target in absent.items():
+        if target is None:
+            raise VisfaError(f"{argument}=: {unknown('name', name, own.values())}")
+    return list(absent)
+
+
 def regroup(
     names: Sequence[Any], choice: Choice, argument: str, strict: bool = True
 ) -> tuple[np.ndarray, list]:
