@@ -62,6 +62,14 @@ def test_dates_as_time_stamps(tmp_path):
     np.testing.assert_array_equal(vf.read_ts(path, align="first")["value"][:, :, 0], [[1, 2], [3, nan]])
 
 
+def test_dates_without_dashes_and_a_single_name(tmp_path):
+    path = saved(tmp_path, STAMPED + "(20240131,1),(20240201,2):Walk\n(20240202,3):RUN\n", "a.ts")
+    data = vf.read_ts(path, features="HR")
+    assert data.indexes["time"].tolist() == pd.date_range("2024-01-31", periods=3).tolist()
+    np.testing.assert_array_equal(data["value"].sel(feature="HR"), [[1, 2, nan], [nan, nan, 3]])
+    np.testing.assert_array_equal(vf.read_ts(path, align="first")["value"][:, :, 0], [[1, 2], [3, nan]])
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -74,8 +82,12 @@ def test_dates_as_time_stamps(tmp_path):
         (TS.replace(":3:", ":"), "line 8: it has 1 dimensions"),
         (TS[:-6], "line 8: it ends in"),
         (STAMPED + "1,2:Walk", "line 7: '1,2' is not a pair"),
+        (STAMPED + "(0,1),(1,2),(1000,3):Walk", r"1,001 steps\. Mend the stray time, or pass a longer step="),
+        (STAMPED + "(noon,1):Walk", r"'noon' is not a time\. Write stamps [^=]*$"),
+        (STAMPED + "(1,1),(2,1),(x,1):Walk", r"'x' is text among numbers\. Write stamps [^=]*$"),
+        (STAMPED + "(03/04/2024,1):Walk", "Pass dayfirst="),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_refusals(tmp_path, content, message):
     with pytest.raises(vf.VisfaError, match=rf"a\.ts.*{message}"):

@@ -16,6 +16,7 @@ from visfa_gpu.data.binning import Binner
 from visfa_gpu.data.cells import Dialect, clean
 from visfa_gpu.data.clock import Clock
 from visfa_gpu.data.columns import Coded, as_times
+from visfa_gpu.data.dates import compact_dates
 from visfa_gpu.data.files import File, PathLike, existing
 from visfa_gpu.data.limits import check_size
 from visfa_gpu.data.options import TableOptions, as_list
@@ -38,10 +39,22 @@ class Case:
     stamps: list[list[str]] | None
 
 
+class _Stamps(Dialect):
+    """Stamps are read as a table's times are, but advice on a table's arguments does not apply."""
+
+    def error(self, column: str, problem: str) -> VisfaError:
+        cause, *advice = re.split(r"(?<=\.) (?=[A-Z])", problem)
+        if re.search(r"\bwindow=", problem):
+            advice = ["Mend the stray time, or pass a longer step= or align='first'."]
+        elif re.search(r"\b(missing|date_format|decimal)=", problem):
+            advice = ["Write stamps as plain numbers, or as dates such as 2024-01-31 10:00:00."]
+        return VisfaError(" ".join([f"{self.source}, {column}: {cause}", *advice]))
+
+
 def read_ts(
     path: PathLike | Sequence[PathLike],
     *,
-    features: Sequence[str] | None = None,
+    features: str | Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
     step: Any = None,
     align: str = "calendar",
@@ -64,7 +77,7 @@ def read_ts(
         raise VisfaError(f"{listing(files)} differ in their dimensions or time stamps, so cannot be joined.")
     width, labels = len(cases[0].values), [case.label for case in cases]
     if cases[0].stamps is not None:
-        arrays = _stamped(cases, Dialect(str(files[0]), options), step, align == "first")
+        arrays = _stamped(cases, _Stamps(str(files[0]), options), step, align == "first")
     elif step is None:
         arrays = _padded(cases)
     else:
@@ -75,7 +88,7 @@ def read_ts(
         features=[f"dimension {place + 1}" for place in range(width)] if features is None else features,
         classes=[name for name in declared if name in present]
         if classes is None
-        else list(map(str, classes)),
+        else list(map(str, as_list(classes))),
         attributes={"file": [Path(case.file.name).stem for case in cases]} if len(files) > 1 else None,
         **arrays,
     )
@@ -176,6 +189,7 @@ def _stamped(cases: list[Case], dialect: Dialect, step: Any, from_first: bool) -
     times = as_times(Coded(coded.indices.to_numpy(), coded.dictionary), dialect, "time stamps")
     if not stamps or pd.isna(times.values).any():
         raise VisfaError(f"{dialect.source}: a value lacks its time stamp, or there are no values.")
+    times = compact_dates(times)
     elapsed = times.values - pd.Series(times.values).groupby(instance).transform("min").to_numpy()
     spread = elapsed if from_first else times.values - times.values.min()
     clock = Clock(times, _common_step(spread) if step is None else step, from_first, dialect, "time stamps")
