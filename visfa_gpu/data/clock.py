@@ -16,7 +16,6 @@ from visfa_gpu.data.dates import Times, compact_dates, parse_times
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.errors import VisfaError
 
-_compact_dates = compact_dates  # As ts.py imports it.
 DAY = 86_400e6
 UNITS = {
     "days": DAY,

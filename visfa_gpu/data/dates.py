@@ -201,7 +201,8 @@ def _dayfirst(dates: list[re.Match[str]], dialect: Dialect, column: str) -> bool
         raise dialect.error(
             column,
             f"{dates[0][0]!r} could begin or end with the year. Pass date_format=, such as "
-            f"'{dates[0][2].join(['%y', '%m', '%d'])}', or if the year is last, dayfirst=True or dayfirst=False.",
+            f"'{dates[0][2].join(['%y', '%m', '%d'])}', or if the year is last, "
+            "dayfirst=True or dayfirst=False.",
         )
     by_day, by_month = ([date[0] for date in dates if int(date[part]) > 12] for part in (1, 3))
     if by_day and by_month:

@@ -173,7 +173,7 @@ class Features:
         return Stream(feature, np.arange(len(self.names), dtype=np.int32), value)
 
     def _numbers(self, source: str, name: str, column: Coded, rows: np.ndarray, value: np.ndarray) -> bool:
-        """Whether one feature's rows are numbers by themselves, such as all in %. If so, set their `value`."""
+        """Whether one feature's rows are numbers by themselves, as when all are in %. If so, set `value`."""
         own = column.at(rows)
         numbers, worded = cells.numbers(own.texts, self._dialect, name)
         if not worded.any():
