@@ -26,7 +26,7 @@ from visfa_gpu.errors import VisfaError
 
 SAMPLE_BYTES = 2**18
 # Arrow reads some thirty batches ahead, which sets the peak of a large import.
-BATCH_BYTES = 2**21
+BATCH_BYTES = 2**20
 
 
 def from_text(file: File, options: TableOptions, expected: Sequence[Any], known: dict[str, Table]) -> Table:
@@ -68,13 +68,19 @@ def _parsed(
                 ragged.append(ragged_line(file, None, row.text, row.actual_columns, row.expected_columns))
             return "skip"
 
-        def check(batch: pa.RecordBatch) -> pa.Table:
+        def texts(batch: pa.RecordBatch) -> pa.Table:
+            wanted, found = set(names), {}
+            # Every column is read, since an open quote in any would swallow the rows below unseen.
+            for place, (name, cells) in enumerate(zip(columns, batch.columns, strict=True)):
+                content = (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+                if b"\n" in content or b"\r" in content:
+                    _check_quotes(cells, file, delimiter, place, len(columns))
+                if name in wanted:
+                    found[name] = cells.view(pa.string()) if content.isascii() else cells.cast(pa.string())
             if ragged:
                 raise ragged[0]
-            return pa.Table.from_batches([batch])
+            return pa.table([found[name] for name in names], names)
 
-        # The last column is always read, since an open quote there would swallow the rows below unseen.
-        read = names if columns[-1] in names else [*names, columns[-1]]
         with file.open() as stream:
             try:
                 reader = pyarrow.csv.open_csv(
@@ -89,13 +95,9 @@ def _parsed(
                     pyarrow.csv.ParseOptions(
                         delimiter=delimiter, newlines_in_values=True, invalid_row_handler=judge
                     ),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(read, pa.string()), include_columns=read
-                    ),
+                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.binary())),
                 )
-                for batch in reader:
-                    _check_quotes(batch[columns[-1]], file, delimiter, len(columns))
-                    yield check(batch).select(names)
+                yield from map(texts, reader)
             except (pa.ArrowInvalid, UnicodeError) as error:
                 if isinstance(error, UnicodeError) or "UTF8" in str(error):
                     raise undecodable(file, options) from error
@@ -132,13 +134,13 @@ def undecodable(file: File, options: TableOptions) -> VisfaError:
     )
 
 
-def _check_quotes(cells: pa.Array, file: File, delimiter: str, width: int) -> None:
-    """Refuse a cell that holds whole rows."""
-    if not len(cells) or b"\n" not in (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
-        return
-    for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
-        below = cell.splitlines()[1:]
-        if width > 2 and sum(line.count(delimiter) == width - 1 for line in below) > len(below) / 2:
+def _check_quotes(cells: pa.Array, file: File, delimiter: str, place: int, width: int) -> None:
+    """Refuse a cell that holds whole rows, or the end of its own row and the start of the next."""
+    for content in cells.filter(pc.match_substring_regex(cells, "[\r\n]")).to_pylist():
+        cell = content.decode(errors="replace")
+        first, *below = (line.count(delimiter) for line in cell.splitlines())
+        whole_rows = width > 2 and below.count(width - 1) > len(below) / 2
+        if whole_rows or (width > 3 and below and (first, below[-1]) == (width - 1 - place, place)):
             raise VisfaError(
                 f"{file}: the quote before {cell[:40]!r} is never closed, and hides the rows below it."
             )
