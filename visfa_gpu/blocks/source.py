@@ -20,7 +20,10 @@ def block_rows(cells_per_row: int) -> int:
 
 
 def read_rows(rows: Rows, start: int, stop: int, device: Device = "cpu") -> Array:
-    return to_device(rows.read(start, stop) if hasattr(rows, "read") else rows[start:stop, ...], device)
+    part = rows.read(start, stop) if hasattr(rows, "read") else rows[start:stop, ...]
+    if hasattr(part, "to_delayed") and part.npartitions == 1:
+        part = part.to_delayed().item().compute()  # As an array, Dask would copy the one chunk.
+    return to_device(part, device)
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,9 @@ class Binner:
     def add(self, instance: Any, step: Any, feature: Any, value: Any = 1) -> None:
         """Add values, never NaN, at positions within the shape. `feature` and `value` may be scalars."""
         instance = np.asarray(instance, np.int32)
-        cell = (instance & ((1 << self._shift) - 1)) * np.int32(self._cells)
-        cell += np.asarray(step, np.int32) * np.int32(self.shape[2])
-        cell += np.asarray(feature, np.int32)
+        cell = (instance & ((1 << self._shift) - 1)) * np.int32(self.shape[1])
+        cell += np.asarray(step, np.int32)
+        cell += np.asarray(feature, np.int32) * np.int32(self.shape[1] << self._shift)
         with np.errstate(over="ignore"):
             value = np.broadcast_to(value, cell.shape).astype(np.float32)
         bucket = (instance >> self._shift).astype(np.min_scalar_type(self._buckets))
@@ -68,7 +68,7 @@ class Binner:
         """With views of the parts, cut to some rows, so that a Dask worker is sent only its own values."""
         first, last = start >> self._shift, ((stop - 1) >> self._shift) + 1
         parts = [
-            (starts[first : last + 1] - low, cell[low:high], value[low:high])
+            ((starts[first : last + 1] - low).tolist(), cell[low:high], value[low:high])
             for starts, cell, value in self._parts
             if (low := starts[first]) < (high := starts[last])
         ]
@@ -88,25 +88,29 @@ class _Filler:
 def _fill(
     parts: list[Any], rows: int, shape: tuple[int, ...], kinds: np.ndarray, shares: Sequence[slice]
 ) -> np.ndarray:
-    out = np.empty(shape, np.float32)
-    # An instance's cells in one row, so that NumPy's inner loops are long.
-    averaged, zeroed = (np.tile(kinds == kind, shape[1]) for kind in ("readings", "counts"))
+    """With the features outermost in memory, as a study's chunks have them."""
+    instances, steps, features = shape
+    out = np.empty((features, instances * steps), np.float32)
+    averaged, zeroed = (kinds[:, None] == kind for kind in ("readings", "counts"))
     least, most = zeroed.astype(np.intp), np.where(averaged, np.iinfo(np.intp).max, 1)
-    for bucket, start in enumerate(range(0, shape[0], rows)):
-        target = out[start : start + rows].reshape(-1, len(averaged))
+    parts = [(starts, memoryview(cell), memoryview(value)) for starts, cell, value in parts]
+    events = rows * steps
+    for bucket, start in enumerate(range(0, instances * steps, events)):
+        target = out[:, start : start + events]
         spans = [(slice(starts[bucket], starts[bucket + 1]), cell, value) for starts, cell, value in parts]
-        cell = np.concatenate([np.empty(0, np.intp), *(cell[span] for span, cell, _ in spans)])
-        value = np.concatenate([np.empty(0), *(value[span] for span, _, value in spans)])
-        total = np.bincount(cell, value, target.size).reshape(target.shape)
+        # NumPy's concatenate would hand over the interpreter lock for each of the many short runs.
+        cell = np.frombuffer(b"".join([cell[span] for span, cell, _ in spans]), np.int32)
+        value = np.frombuffer(b"".join([value[span] for span, _, value in spans]), np.float32)
+        total = np.bincount(cell, value, features * events).reshape(features, -1)[:, : target.shape[1]]
         with np.errstate(invalid="ignore", over="ignore"):
             if zeroed.all():
                 target[:] = total
                 continue
-            divisor = np.bincount(cell, minlength=target.size).reshape(target.shape)
+            divisor = np.bincount(cell, None, features * events).reshape(features, -1)[:, : target.shape[1]]
             if not averaged.all():
                 np.clip(divisor, least, most, out=divisor)
             np.divide(total, divisor, out=target, casting="unsafe")  # 0 / 0 leaves a gap.
     with np.errstate(invalid="ignore"):
         for run in shares:
-            out[:, :, run] /= out[:, :, run].sum(axis=2, keepdims=True)
-    return out
+            out[run] /= out[run].sum(axis=0)
+    return out.reshape(features, instances, steps).transpose(1, 2, 0)

@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +23,7 @@ from visfa_gpu.device.threads import in_parallel
 
 Role = Literal["text", "numbers", "times"]
 PIECE_ROWS = 2**17
+BATCH_CELLS = 2**20
 # Tried before any careful reading, so exact spellings only.
 _USUAL_GAPS = pa.array(["", "NA", "N/A", "n/a", "?", "null", "NULL", "None", "\\N", "-", "."])
 
@@ -67,12 +69,25 @@ def load(table: Table, roles: Mapping[str, Role], floats: Any = np.float64) -> d
     return {name: columns[name] for name in roles}
 
 
+def _joined(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Each batch has its cost, above all in finding again the texts that the last one had."""
+    for _, alike in groupby(filter(len, batches), key=lambda batch: batch.schema):
+        waiting, cells_waiting = [], 0
+        for batch in alike:
+            waiting.append(batch)
+            if (cells_waiting := cells_waiting + len(batch) * batch.num_columns) >= BATCH_CELLS:
+                yield pa.concat_tables(waiting)
+                waiting, cells_waiting = [], 0
+        if waiting:
+            yield pa.concat_tables(waiting)
+
+
 def _converted(table: Table, converter: "_Converter") -> Iterator[list[pa.Array]]:
     """Other threads convert batches while this one parses the next."""
     workers = min(4, max(1, cores() - 1))
     waiting: deque[Future[list[pa.Array]]] = deque()
     with ThreadPoolExecutor(workers) as pool, progress_bar("Reading", 0, "rows") as advance:
-        for batch in filter(len, table.batches(list(converter.roles))):
+        for batch in _joined(table.batches(list(converter.roles))):
             advance(len(batch))
             waiting.append(pool.submit(converter, batch))
             if len(waiting) > workers + 1:
@@ -85,6 +100,7 @@ def _converted(table: Table, converter: "_Converter") -> Iterator[list[pa.Array]
 class _Converter:
     dialect: cells.Dialect
     roles: dict[str, Role]
+    with_gaps: set[str] = field(default_factory=set)
 
     def __call__(self, batch: pa.Table) -> list[pa.Array]:
         return [
@@ -97,7 +113,7 @@ class _Converter:
             if pa.types.is_dictionary(array.type):
                 array = array.dictionary_decode()
             if (role := self.roles[name]) != "text":
-                if (plain := self._plain(array, role)) is not None:
+                if (plain := self._plain(name, array, role)) is not None:
                     plain = self._decoded(plain, role)
                     return pa.nulls(len(plain)) if plain.null_count == len(plain) else plain
                 self.roles[name] = "text"
@@ -116,7 +132,7 @@ class _Converter:
         options = options.without_codes() if role == "times" else options
         return pa.array(cells.decoded(plain.to_numpy(zero_copy_only=False), options), from_pandas=True)
 
-    def _plain(self, array: pa.Array, role: Role) -> pa.Array | None:
+    def _plain(self, name: str, array: pa.Array, role: Role) -> pa.Array | None:
         kind, options = array.type, self.dialect.options
         if role == "times" and pa.types.is_temporal(kind):
             if pa.types.is_time(kind):
@@ -132,12 +148,17 @@ class _Converter:
             return array if pa.types.is_floating(kind) else array.cast(pa.float64(), safe=False)
         if options.replace and role == "numbers":
             return None
-        return self._from_text(array.cast(pa.string()), role)
+        return self._from_text(name, array.cast(pa.string()), role)
 
-    def _from_text(self, texts: pa.Array, role: Role) -> pa.Array | None:
+    def _from_text(self, name: str, texts: pa.Array, role: Role) -> pa.Array | None:
+        if name not in self.with_gaps:
+            if (plain := self._cast(texts, role)) is not None:
+                return plain
+            self.with_gaps.add(name)
+        return self._cast(pc.if_else(pc.is_in(texts, _USUAL_GAPS), None, texts), role)
+
+    def _cast(self, texts: pa.Array, role: Role) -> pa.Array | None:
         """Arrow reports a failed cast only after trying every cell, slowly. So a few cells go first."""
-        if (gaps := pc.is_in(texts, _USUAL_GAPS)).true_count:
-            texts = pc.if_else(gaps, None, texts)
         if role == "times" and not self.dialect.options.missing:
             for zone in (None, "UTC"):
                 with suppress(pa.ArrowInvalid):

@@ -4,7 +4,6 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from visfa_gpu.data.cells import fold
 from visfa_gpu.data.files import File, existing
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.data.sources import open_table
-from visfa_gpu.data.table import BATCH_ROWS, Table
+from visfa_gpu.data.table import Table
 from visfa_gpu.errors import VisfaError
 
 
@@ -55,7 +54,7 @@ def open_files(
             columns.setdefault(fold(name), name)
     ids = _ids(files) if by_name else []
 
-    def parts(names: list[str]) -> Iterator[pa.Table]:
+    def batches(names: list[str]) -> Iterator[pa.Table]:
         for place, table in enumerate(tables):
             own = [name for name in names if name in table]
             for batch in table.batches([table.column(name) for name in own]):
@@ -64,18 +63,6 @@ def open_files(
                     arrays[key[0]] = pa.repeat(ids[place], len(batch))
                 gap = pa.nulls(len(batch), pa.string())
                 yield pa.table([arrays.get(name, gap) for name in names], names=names)
-
-    def batches(names: list[str]) -> Iterator[pa.Table]:
-        """Small files are joined, since each batch has its cost."""
-        for _, alike in groupby(parts(names), key=lambda batch: batch.schema):
-            waiting, rows = [], 0
-            for batch in alike:
-                waiting.append(batch)
-                if (rows := rows + len(batch)) >= BATCH_ROWS:
-                    yield pa.concat_tables(waiting)
-                    waiting, rows = [], 0
-            if waiting:
-                yield pa.concat_tables(waiting)
 
     shown = {table.dialect.decimal for table in tables} - {None}
     disputed = len({table.dialect.point_means for table in tables} - {None}) > 1

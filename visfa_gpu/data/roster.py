@@ -10,7 +10,7 @@ import pandas as pd
 from visfa_gpu.data import cells
 from visfa_gpu.data.account import Ledger
 from visfa_gpu.data.clock import Clock
-from visfa_gpu.data.columns import Coded, as_times, look_up
+from visfa_gpu.data.columns import PIECE_ROWS, Coded, as_times, look_up
 from visfa_gpu.data.frame import typed, words
 from visfa_gpu.data.keys import Keys
 from visfa_gpu.data.limits import MOST_CLASSES
@@ -101,7 +101,10 @@ class Roster:
                 rows = rows[np.argsort(np.nan_to_num(sheet.time[rows], nan=-np.inf), kind="stable")]
             rows = rows[~pd.Index(sheet.instance[rows]).duplicated(self._conflict)]
         instance, value, found = sheet.instance[rows], value[rows], np.full(len(self.keys), -1, value.dtype)
-        found[instance] = value
+        for first in range(
+            0, len(value), PIECE_ROWS
+        ):  # Or NumPy would copy all the positions at 8 bytes each.
+            found[instance[first : first + PIECE_ROWS].astype(np.intp)] = value[first : first + PIECE_ROWS]
         if (differs := look_up(found, instance) != value).any():
             who = instance[differs.argmax()]
             texts = column.texts.take(pd.unique(column.codes[rows][instance == who])).to_pylist()

@@ -21,7 +21,8 @@ from visfa_gpu.study.staging import CannotWrite, staged
 
 # The one Zarr attribute that holds what this package knows about a group.
 RECORD = "visfa"
-COMPRESSORS = (BloscCodec(cname="lz4", clevel=5, shuffle="shuffle"), Crc32cCodec())
+# Shuffling the bytes saves little on values with gaps or on attributions, and is slower both ways.
+COMPRESSORS = (BloscCodec(cname="lz4", clevel=5, shuffle="noshuffle"), Crc32cCodec())
 # Reading one feature then takes in little of the others, and a block is few files.
 FEATURE_CHUNKS = 16
 NARROW_CHUNK_CELLS = 2**20

@@ -81,13 +81,26 @@ def create(path: PathLike, data: xr.Dataset, overwrite: bool) -> Path:
 def _write_values(rows: Any, coords: xr.Dataset, block: Block) -> Survey:
     value, length = block["value"], block["length"]
     if (length < value.shape[1]).any():
-        value = value.copy()
+        value = value.copy(order="K")
         value[np.arange(value.shape[1]) >= length[:, None]] = np.nan
     found = survey(value, block.start, rows.shape)
     if np.isinf([found.lowest, found.highest]).any():
         check_finite(value, length, block.start, coords)
     write_rows(rows, block.start, value)
     return found
+
+
+def _write_columns(folder: Path, tensor: xr.Dataset) -> None:
+    columns = tensor.drop_vars("value").copy()
+    # drop_attrs would copy every id.
+    columns.attrs, columns.encoding = {}, {}
+    encoding = {}
+    for name, variable in columns.variables.items():
+        variable.attrs, variable.encoding = {}, {}
+        encoding[name] = {"compressors": COMPRESSORS, "chunks": (min(variable.size, NARROW_CHUNK_CELLS),)}
+    columns.to_zarr(
+        folder, mode="w", encoding=encoding, zarr_format=3, consolidated=False, write_empty_chunks=True
+    )
 
 
 def _write_tensor(folder: Path, tensor: xr.Dataset) -> None:
@@ -100,14 +113,7 @@ def _write_tensor(folder: Path, tensor: xr.Dataset) -> None:
         # Kept off the arrays, where xarray would act on attributes such as units and scale_factor.
         variables={name: variable.attrs for name, variable in tensor.variables.items()},
     )
-    columns = tensor.drop_vars("value").drop_attrs().drop_encoding()
-    encoding = {
-        name: {"compressors": COMPRESSORS, "chunks": (min(variable.size, NARROW_CHUNK_CELLS),)}
-        for name, variable in columns.variables.items()
-    }
-    columns.to_zarr(
-        folder, mode="w", encoding=encoding, zarr_format=3, consolidated=False, write_empty_chunks=True
-    )
+    _write_columns(folder, tensor)
     if "units" in tensor.coords:
         writer.attrs = {**writer.attrs, "coordinates": "units"}
 

@@ -6,6 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from visfa_gpu.device import in_parallel
+
 BINS = 8
 # The code of a value that was not measured.
 NULL = BINS
@@ -16,7 +18,7 @@ SURVEY_CELLS = 2**23
 
 @dataclass(frozen=True)
 class Survey:
-    """What one block says about the features: their exact range, and a few of its instances."""
+    """What a block says of the features: their exact range, and a `sample` (feature, event)."""
 
     lowest: np.ndarray
     highest: np.ndarray
@@ -52,10 +54,12 @@ def survey(value: np.ndarray, start: int, shape: Sequence[int]) -> Survey:
     share = min(1.0, SURVEY_CELLS / np.prod(shape, dtype=float))
     # Drawn at random, since a fixed stride could meet one class only.
     drawn = np.random.default_rng(start).random(len(value)) < share
+    # Whichever gives NumPy long inner loops.
+    first = (0, 1) if value.strides[2] > value.strides[1] else 0
     lowest, highest = (
-        extreme.reduce(extreme.reduce(value, axis=0), axis=0) for extreme in (np.fmin, np.fmax)
+        extreme.reduce(extreme.reduce(value, first, keepdims=True), (0, 1)) for extreme in (np.fmin, np.fmax)
     )
-    return Survey(lowest, highest, value[drawn].reshape(-1, value.shape[2]))
+    return Survey(lowest, highest, value.transpose(2, 0, 1).compress(drawn, 1).reshape(value.shape[2], -1))
 
 
 def fit_bins(surveys: Sequence[Survey]) -> Bins:
@@ -63,13 +67,18 @@ def fit_bins(surveys: Sequence[Survey]) -> Bins:
     highest = np.fmax.reduce([part.highest for part in surveys])
     edges = np.full((len(lowest), BINS + 1), np.nan, dtype=np.float32)
     whole = np.zeros(len(lowest), dtype=bool)
-    for feature in np.flatnonzero(~np.isnan(lowest)):
-        ends = np.array([lowest[feature], highest[feature]])
-        column = np.concatenate([ends, *(part.sample[:, feature] for part in surveys)])
-        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        whole[feature] = (values == np.rint(values)).all()
-        found = [ends[0], *_cuts(values, counts, whole[feature]), ends[1]]
-        edges[feature, : len(found)] = found
+    measured = np.flatnonzero(~np.isnan(lowest))
+
+    def fit(first: int, last: int) -> None:
+        for feature in measured[first:last]:
+            ends = np.array([lowest[feature], highest[feature]])
+            column = np.concatenate([ends, *(part.sample[feature] for part in surveys)])
+            values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+            whole[feature] = (values == np.rint(values)).all()
+            found = [ends[0], *_cuts(values, counts, whole[feature]), ends[1]]
+            edges[feature, : len(found)] = found
+
+    in_parallel(fit, len(measured))
     return Bins(edges, whole)
 
 
