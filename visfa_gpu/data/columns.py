@@ -14,12 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from visfa_gpu.blocks import progress_bar
+from visfa_gpu.blocks.remote import active_client
 from visfa_gpu.data import cells
 from visfa_gpu.data.dates import LOOKS_LIKE_DATE, Times, parse_times
 from visfa_gpu.data.options import TableOptions
-from visfa_gpu.data.table import Table
+from visfa_gpu.data.sharing import read_shares
+from visfa_gpu.data.table import Batches, Table
 from visfa_gpu.device import cores
 from visfa_gpu.device.threads import in_parallel
+from visfa_gpu.errors import VisfaError
 
 Role = Literal["text", "numbers", "times"]
 PIECE_ROWS = 2**17
@@ -54,19 +57,33 @@ Column = Coded | Times | np.ndarray
 
 def load(table: Table, roles: Mapping[str, Role], floats: Any = np.float64) -> dict[str, Any]:
     """Read columns whole. A "numbers" or "times" column is `Coded` unless every cell of it is plain."""
-    growing = {
-        name: _Growing(role, table, floats if role == "numbers" else np.float64)
-        for name, role in roles.items()
-    }
-    for arrays in _converted(table, _Converter(table.dialect, dict(roles))):
-        for column, array in zip(growing.values(), arrays, strict=True):
-            column.append(array)
-    columns = {name: column.whole() for name, column in growing.items() if not column.mixed}
-    del growing
+    converter, columns = _Converter(table.dialect, dict(roles)), None
+    if (client := active_client()) and len(shares := table.shares()) > 1:
+        # What stops a worker is either no fault of the file's, or is met again below.
+        with suppress(VisfaError):
+            columns = _gathered(table, roles, floats, read_shares(client, converter.whole, shares))
+    if columns is None:
+        columns = _gathered(table, roles, floats, _converted(table, converter))
     if mixed := [name for name in roles if name not in columns]:
         columns |= load(table, dict.fromkeys(mixed, "text"))
     pa.default_memory_pool().release_unused()
     return {name: columns[name] for name in roles}
+
+
+def _gathered(
+    table: Table, roles: Mapping[str, Role], floats: Any, batches: Iterator[list[pa.Array]]
+) -> dict[str, Column]:
+    """Without the columns whose batches turn out to be of different kinds."""
+    growing = {
+        name: _Growing(role, table, floats if role == "numbers" else np.float64)
+        for name, role in roles.items()
+    }
+    with progress_bar("Reading", 0, "rows") as advance:
+        for arrays in batches:
+            advance(len(arrays[0]))
+            for column, array in zip(growing.values(), arrays, strict=True):
+                column.append(array)
+    return {name: column.whole() for name, column in growing.items() if not column.mixed}
 
 
 def _joined(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -86,9 +103,8 @@ def _converted(table: Table, converter: "_Converter") -> Iterator[list[pa.Array]
     """Other threads convert batches while this one parses the next."""
     workers = min(4, max(1, cores() - 1))
     waiting: deque[Future[list[pa.Array]]] = deque()
-    with ThreadPoolExecutor(workers) as pool, progress_bar("Reading", 0, "rows") as advance:
+    with ThreadPoolExecutor(workers) as pool:
         for batch in _joined(table.batches(list(converter.roles))):
-            advance(len(batch))
             waiting.append(pool.submit(converter, batch))
             if len(waiting) > workers + 1:
                 yield waiting.popleft().result()
@@ -106,6 +122,9 @@ class _Converter:
         return [
             self._convert(name, column) for name, column in zip(list(self.roles), batch.columns, strict=True)
         ]
+
+    def whole(self, batches: Batches) -> list[list[pa.Array]]:
+        return [self(batch) for batch in _joined(batches(list(self.roles)))]
 
     def _convert(self, name: str, column: pa.ChunkedArray) -> pa.Array:
         array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

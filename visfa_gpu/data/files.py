@@ -52,10 +52,16 @@ class File:
                 stream = stack.enter_context(compr[compression](stream, mode="rb"))
             yield stream
 
-    def for_arrow(self, stream: IO[bytes]) -> Any:
-        """The path, where Arrow can read it without holding up Python's threads; or else the stream."""
-        native = self.member is None and infer_compression(self.path.name) is None
-        return pa.OSFile(str(self.path)) if native else stream
+    @property
+    def is_plain(self) -> bool:
+        return self.member is None and infer_compression(self.path.name) is None
+
+    def for_arrow(self, stream: IO[bytes], span: tuple[int, int] | None = None) -> Any:
+        """A plain file, or a `span` of its bytes, is read without holding up Python's threads."""
+        if not self.is_plain:
+            return stream
+        whole = pa.OSFile(str(self.path))
+        return whole if span is None else whole.get_stream(span[0], span[1] - span[0])
 
 
 @contextmanager

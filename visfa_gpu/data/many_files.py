@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from visfa_gpu.data.cells import fold
 from visfa_gpu.data.files import File, existing
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.data.sources import open_table
-from visfa_gpu.data.table import Table
+from visfa_gpu.data.table import Share, Table, share_out
 from visfa_gpu.errors import VisfaError
 
 
@@ -52,23 +53,30 @@ def open_files(
             table.column(name)
         for name in table.columns:
             columns.setdefault(fold(name), name)
-    ids = _ids(files) if by_name else []
+    ids = [{key[0]: name} for name in _ids(files)] if by_name else [{}] * len(files)
 
-    def batches(names: list[str]) -> Iterator[pa.Table]:
-        for place, table in enumerate(tables):
-            own = [name for name in names if name in table]
-            for batch in table.batches([table.column(name) for name in own]):
-                arrays = dict(zip(own, batch.columns, strict=True))
-                if by_name:
-                    arrays[key[0]] = pa.repeat(ids[place], len(batch))
-                gap = pa.nulls(len(batch), pa.string())
-                yield pa.table([arrays.get(name, gap) for name in names], names=names)
+    def shares() -> list[Share]:
+        paths = [file.path for file in files]
+        runs = share_out([path.stat().st_size for path in paths])
+        return [Share(partial(_batches, tables[run], ids[run]), paths[run]) for run in runs]
 
     shown = {table.dialect.decimal for table in tables} - {None}
     disputed = len({table.dialect.point_means for table in tables} - {None}) > 1
     decimal = shown.pop() if len(shown) == 1 and not disputed else None
     dialect = replace(tables[0].dialect, source=title, decimal=decimal, disputed=disputed)
-    return Table(list(columns.values()), dialect, batches, sum(table.likely_rows for table in tables))
+    likely = sum(table.likely_rows for table in tables)
+    return Table(list(columns.values()), dialect, partial(_batches, tables, ids), likely, shares=shares)
+
+
+def _batches(tables: list[Table], ids: list[dict[str, str]], names: list[str]) -> Iterator[pa.Table]:
+    """Each table's `ids` has the column that its file's name fills, if any."""
+    for table, named in zip(tables, ids, strict=True):
+        own = [name for name in names if name in table]
+        for batch in table.batches([table.column(name) for name in own]):
+            arrays = dict(zip(own, batch.columns, strict=True))
+            arrays |= {column: pa.repeat(name, len(batch)) for column, name in named.items()}
+            gap = pa.nulls(len(batch), pa.string())
+            yield pa.table([arrays.get(name, gap) for name in names], names=names)
 
 
 def _ids(files: list[File]) -> list[str]:

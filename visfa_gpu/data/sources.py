@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,7 +14,7 @@ from visfa_gpu.data.cells import Dialect, fold
 from visfa_gpu.data.files import File, existing, files_in
 from visfa_gpu.data.layout import SAMPLE_ROWS, Layout
 from visfa_gpu.data.options import TableOptions
-from visfa_gpu.data.table import BATCH_ROWS, Table, from_arrow, from_rows
+from visfa_gpu.data.table import BATCH_ROWS, Share, Table, from_arrow, from_rows, share_out
 from visfa_gpu.data.text_files import from_text
 from visfa_gpu.errors import VisfaError, listing, unknown
 
@@ -76,23 +78,30 @@ def _arrow(column: pd.Series, options: TableOptions) -> Any:
 def _from_parquet(file: File, options: TableOptions) -> Table:
     import pyarrow.parquet
 
-    def read(names: list[str] | None) -> Iterator[Any]:
-        """The batches of some columns or, for None, the names of all."""
+    @contextmanager
+    def opened() -> Iterator[Any]:
         with file.open() as stream:
             try:
-                parquet = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
-                if names is None:
-                    yield from parquet.schema_arrow.names
-                    return
-                wanted = [stored[name] for name in names]
-                for batch in parquet.iter_batches(BATCH_ROWS, columns=wanted, use_threads=False):
-                    yield pa.table(batch.select(wanted).columns, names=names)
+                yield pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
             except pa.ArrowException as error:
                 raise VisfaError(f"{file} is not a whole Parquet file: {error}") from error
 
-    own = [name for name in read(None) if not name.startswith("__index_level_")]
+    def batches(names: list[str], groups: range | None = None) -> Iterator[pa.Table]:
+        wanted = [stored[name] for name in names]
+        with opened() as parquet:
+            for batch in parquet.iter_batches(BATCH_ROWS, groups, wanted, use_threads=False):
+                yield pa.table(batch.select(wanted).columns, names=names)
+
+    def shares() -> list[Share]:
+        with opened() as parquet:
+            groups = range(parquet.num_row_groups)
+            runs = share_out([parquet.metadata.row_group(group).total_byte_size for group in groups])
+        return [Share(partial(batches, groups=groups[run]), [file.path]) for run in runs]
+
+    with opened() as parquet:
+        own = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
     stored = dict(zip(Layout(0, len(own), own).columns(), own, strict=True))
-    return Table(list(stored), Dialect(str(file), options), read)
+    return Table(list(stored), Dialect(str(file), options), batches, shares=shares)
 
 
 def _cell_text(cell: Any, options: TableOptions) -> str:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
-from typing import Any
+from itertools import pairwise, zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from visfa_gpu.data.cells import Dialect, clean, decimal_shown, fold
@@ -21,8 +23,16 @@ from visfa_gpu.data.options import TableOptions
 from visfa_gpu.errors import VisfaError, unknown
 
 BATCH_ROWS = 2**17
+SHARE_BYTES = 2**25
 
 Batches = Callable[[list[str]], Iterator[pa.Table]]
+
+
+class Share(NamedTuple):
+    """A run of a table's rows that another process can read for itself, from the files at `paths`."""
+
+    batches: Batches
+    paths: list[Path]
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,8 @@ class Table:
     batches: Batches
     likely_rows: int = 0
     categorical: dict[str, list[Any]] = field(default_factory=dict)
+    # All its rows in order, or no share where it cannot be divided.
+    shares: Callable[[], list[Share]] = list
 
     def __str__(self) -> str:
         return self.dialect.source
@@ -58,6 +70,12 @@ class Table:
         if f"{fold(name)} (2)" in self._by_folded or (len(found) > 1 and name not in found):
             raise VisfaError(f"{self} has more than one column called {str(name)!r}. Rename one of them.")
         return str(name) if name in found else found[0]
+
+
+def share_out(sizes: Sequence[int]) -> list[slice]:
+    """Runs of parts, such as files, that each hold about `SHARE_BYTES`."""
+    starts = np.cumsum([0, *sizes])[:-1] // SHARE_BYTES
+    return [slice(*run) for run in pairwise([*np.unique(starts, return_index=True)[1].tolist(), len(sizes)])]
 
 
 def from_arrow(whole: pa.Table, dialect: Dialect) -> Table:

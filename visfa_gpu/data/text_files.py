@@ -1,9 +1,11 @@
 """Tables in text files. Arrow parses them, once their first lines have shown the layout."""
 
+import codecs
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -21,7 +23,7 @@ from visfa_gpu.data.layout import (
     split,
 )
 from visfa_gpu.data.options import TableOptions
-from visfa_gpu.data.table import Table, dialect_of, from_rows, is_note, ragged_line
+from visfa_gpu.data.table import SHARE_BYTES, Share, Table, dialect_of, from_rows, is_note, ragged_line
 from visfa_gpu.errors import VisfaError
 
 SAMPLE_BYTES = 2**18
@@ -58,7 +60,7 @@ def _parsed(
     empty = whole and not any(line.strip() for line in lines[above:])
     size = min(size, 4 * sum(map(len, lines)) + 2**10) if whole else size
 
-    def batches(names: list[str]) -> Iterator[pa.Table]:
+    def batches(names: list[str], span: tuple[int, int] | None = None) -> Iterator[pa.Table]:
         if empty:
             return
         ragged: list[VisfaError] = []
@@ -74,6 +76,10 @@ def _parsed(
             for place, (name, cells) in enumerate(zip(columns, batch.columns, strict=True)):
                 content = (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
                 if b"\n" in content or b"\r" in content:
+                    if span:
+                        raise VisfaError(
+                            f"{file} has cells of several lines, so a line need not start a row."
+                        )
                     _check_quotes(cells, file, delimiter, place, len(columns))
                 if name in wanted:
                     found[name] = cells.view(pa.string()) if content.isascii() else cells.cast(pa.string())
@@ -84,11 +90,11 @@ def _parsed(
         with file.open() as stream:
             try:
                 reader = pyarrow.csv.open_csv(
-                    file.for_arrow(stream),
+                    file.for_arrow(stream, span),
                     pyarrow.csv.ReadOptions(
                         use_threads=False,
                         block_size=size,
-                        skip_rows=above,
+                        skip_rows=0 if span and span[0] else above,
                         column_names=columns,
                         encoding=options.encoding,
                     ),
@@ -109,7 +115,19 @@ def _parsed(
 
     # A generous guess, from the share of the file that the sample is.
     likely = len(lines) * (1 if whole else 1 + 2 * file.path.stat().st_size // sum(map(len, lines)))
-    return Table(columns, dialect, batches, likely)
+    return Table(columns, dialect, batches, likely, shares=partial(_shares, file, options, batches))
+
+
+def _shares(file: File, options: TableOptions, batches: Callable[..., Iterator[pa.Table]]) -> list[Share]:
+    """Runs of whole lines. In other encodings the byte of a line feed may be half of another character."""
+    if not file.is_plain or codecs.lookup(options.encoding).name != "utf-8":
+        return []
+    cuts, size = [0], file.path.stat().st_size
+    with file.open() as stream:
+        while stream.seek(cuts[-1] + SHARE_BYTES) < size and stream.readline(SHARE_BYTES).endswith(b"\n"):
+            cuts.append(stream.tell())
+    spans = pairwise(sorted({*cuts, size}))
+    return [Share(partial(batches, span=span), [file.path]) for span in spans]
 
 
 def _lines(file: File, options: TableOptions, most_bytes: int = -1) -> tuple[list[str], bool]:
