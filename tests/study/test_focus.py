@@ -1,6 +1,7 @@
 """The arguments of a focus."""
 
 import dataclasses
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -180,3 +181,70 @@ def test_an_attribute_never_stands_in_for_the_runs_own_split(plain, tmp_path):
     np.testing.assert_array_equal(held_out.selected, run.instances["split"] == "test")
     np.testing.assert_array_equal(run.focus(where={"split (data)": "test"}).selected, theirs == "test")
     assert set(held_out.table()["split"]) == {"test"} and held_out.table()["split (data)"].nunique() == 2
+
+
+def small_run(folder, **options):
+    rng = np.random.default_rng(0)
+    data = vf.from_arrays(rng.normal(size=(60, 6, 1)), np.arange(60) % 2, features=["x"], **options)
+    return vf.Study.create(folder / "s.zarr", data).add_attributions(rng.random((60, 6)))
+
+
+@pytest.fixture(scope="module")
+def dated(tmp_path_factory):
+    attributes = {
+        "seen": pd.date_range("2024-01-01 10:00", periods=60, freq="D"),
+        "stay": pd.to_timedelta(np.arange(60), "D"),
+        "code": ["1", "2", "x"] * 20,
+        "flag": [True, None, False] * 20,
+        "half": np.arange(60, dtype=np.float16),
+    }
+    time = pd.date_range("2024-01-30", periods=6, freq="12h")
+    return small_run(tmp_path_factory.mktemp("dated"), attributes=attributes, time=time)
+
+
+@pytest.mark.parametrize(
+    ("where", "count"),
+    [
+        ({"seen": ("2024-01-01", "2024-01-31")}, 31),
+        ({"seen": (None, date(2024, 1, 31))}, 31),
+        ({"seen": (None, datetime(2024, 1, 31))}, 30),
+        ({"seen": (None, "2024-01-31 09:00")}, 30),
+        ({"seen": ["2024-01-05", "2024-02"]}, 30),
+        ({"seen": pd.Timestamp("2024-01-05 10:00")}, 1),
+        ({"stay": (timedelta(1), "3D")}, 3),
+        ({"stay": np.timedelta64(2, "D")}, 1),
+        ({"code": 1}, 20),
+        ({"code": {"1": 0, "x": 0}.keys()}, 40),
+        ({"flag": True}, 20),
+        ({"half": (1, 4)}, 4),
+    ],
+)
+def test_filters_mean_what_they_say_and_their_code_runs(dated, where, count):
+    focus = dated.focus(where=where)
+    assert focus.selected.sum() == count
+    np.testing.assert_array_equal(eval(focus.code(), {"run": dated, "pd": pd}).selected, focus.selected)
+
+
+@pytest.mark.parametrize(
+    "where", [{"seen": (2024, 2025)}, {"stay": (0, 3)}, {"seen": pd.Timestamp("2024-01-05", tz="UTC")}]
+)
+def test_bare_numbers_and_zoned_times_are_refused_for_dates(dated, where):
+    with pytest.raises(vf.VisfaError, match="cannot match"):
+        dated.focus(where=where)
+
+
+def test_a_day_ends_a_window_with_its_last_step(dated):
+    focus = dated.focus(time=(None, date(2024, 1, 31)))
+    for same in (focus, eval(focus.code(), {"run": dated})):
+        assert same.histogram().sizes["time"] == 4
+
+
+def test_a_window_takes_in_a_step_that_rounding_has_moved(tmp_path):
+    focus = small_run(tmp_path, time=np.arange(6) * 0.1, time_units="s").focus(time=(0.1, 0.3))
+    assert focus.histogram().sizes["time"] == 3
+    assert "from 0.1 s to 0.3 s the" in focus.describe("x")
+
+
+def test_a_sentence_gives_large_times_in_full(tmp_path):
+    run = small_run(tmp_path, time=20240101 + np.arange(6), time_units="days")
+    assert "at day 20240103" in run.focus(time=(20240103, 20240103)).describe("x")

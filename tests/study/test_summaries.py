@@ -329,3 +329,27 @@ def test_a_run_trained_on_a_window_has_nothing_in_focus_outside_it(plain, tmp_pa
     assert mask.sum() == mask[:, window].sum() == round(plain.used[:, window].sum() / 4)
     contributing = run.focus(top=0.9).patterns("pulse")["contributing"].sum(["cluster", "feature"])
     assert contributing.time[contributing > 0].values.tolist() == [20, 22, 24]
+    assert "over all events from hour 20 to hour 24 the" in run.focus().describe("pulse")
+
+
+def test_typical_follows_the_clusters_of_a_result_that_was_cut_down(run):
+    focus = run.focus(top=0.5)
+    found = focus.patterns("pulse", stage="focus")
+    for part in (found.sel(cluster=[2]), found.sel(cluster=2)):
+        assert focus.typical(part, 2).equals(focus.typical(found, 2))
+        with pytest.raises(vf.VisfaError, match="Unknown cluster"):
+            focus.typical(part, 0)
+    with pytest.raises(vf.VisfaError, match="takes the result"):
+        focus.typical("pulse", 0)
+
+
+def test_a_sentence_names_the_window_of_its_overall_figures(run):
+    assert "over all events the" in run.focus().describe("pulse")
+    assert "over all events from hour 14 to hour 20 the" in run.focus(time=(13, 20)).describe("pulse")
+
+
+def test_a_raw_sentence_keeps_the_raw_patterns_sequences(run):
+    focus = run.focus()
+    kept = focus.query().sequences([0], any_weight=True)
+    focus.describe("pulse", stage="raw")
+    assert focus.query().sequences([0], any_weight=True) is kept

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from visfa_gpu.summary.sentence import Words, busiest_window, sentence
 
@@ -53,3 +54,23 @@ def test_a_small_class_counts_as_much_as_a_large_one_in_the_window():
     large, small = np.full((1000, 20), np.nan), np.full((10, 20), np.nan)
     large[:, 2], small[:, 9] = 1, 1
     assert busiest_window([large, small]) == (2, 9)
+
+
+@pytest.mark.parametrize("size", [3, 5])
+def test_a_small_class_at_one_end_does_not_hide_the_others_difference(size):
+    rng = np.random.default_rng(0)
+    small = np.resize([500.0, 20.0], (size, 1)).repeat(4, axis=1)
+    text = said([rng.normal(80, 1, (100, 4)).round(), small, rng.normal(120, 1, (100, 4)).round()])
+    assert "higher for C (median 120 bpm; 100 of 105 stays) than for A (median 80 bpm" in text
+    assert "no clear place for B (median 500 bpm" in text
+    assert text.endswith("were 120 bpm, 80 bpm and 500 bpm.")
+
+
+def test_one_class_at_zero_does_not_hide_the_order_of_the_others():
+    text = said([np.full((30, 4), level) for level in (20.0, 200.0, 0.0)])
+    assert "highest for B (median 200 bpm" in text and "then A (median 20 bpm" in text
+
+
+def test_a_flag_is_not_said_to_be_alike_in_classes_that_record_it_unequally():
+    text = said([np.ones((size, 4)) for size in (95, 6)])
+    assert "had one value only, recorded for A (mean 1 bpm; 95 of 100 stays) and B" in text

@@ -118,7 +118,7 @@ def _is_someone_s(column: Column, end: Any) -> bool:
         return False
     known = distinct.dropna()
     numbered = 2 * len(known) > len(codes) and known.dtype.kind in "iuf" and not (known.to_numpy() % 1).any()
-    return bool(numbered or codes[holders][0] in (0, len(known) - 1))
+    return bool(numbered or np.isin(codes[holders], (0, len(known) - 1)).any())
 
 
 def _singles_out(column: Column, wanted: Any) -> bool:

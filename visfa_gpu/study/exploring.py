@@ -124,6 +124,8 @@ class Explorable:
             for shown, name in self.attribute_columns().items()
         }
         values |= {name: instances[name].values for name in instances}
+        # pandas has no index of float16.
+        values |= {name: v.astype(np.float32) for name, v in values.items() if v.dtype == np.float16}
         return {name: Column(name, column) for name, column in values.items()}
 
     def evidence(self, method: str, exact: bool = True) -> Evidence:

@@ -1,6 +1,6 @@
 """A focus: the events of a run that summaries are about."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, KeysView, Mapping, Sequence, ValuesView
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
@@ -56,7 +56,9 @@ class Focus:
         steps = settings.as_steps(time, data.indexes["time"])
         filters = {}
         if isinstance(where, Mapping):
-            where = deepcopy(dict(where))
+            where = deepcopy(
+                {k: [*v] if isinstance(v, KeysView | ValuesView) else v for k, v in where.items()}
+            )
             filters = selection.filters({k: v for k, v in where.items() if k != "instance"}, run.columns)
             if "instance" in where:
                 chosen = selection.as_booleans(where["instance"], data.indexes["instance"])
@@ -218,12 +220,16 @@ class Focus:
     def describe(self, feature: str, stage: str = "focus", exact: bool = True) -> str:
         """One sentence on when, and how, the classes differ in this feature."""
         index = self.run.study.cohort.feature_index(feature)
-        return results.description(self.query(exact), index, _stage(stage))
+        inputs = self.run.group.record.get("inputs")
+        seen = range(inputs["start"], inputs["stop"]) if inputs else self._steps
+        return results.description(self.query(exact), index, _stage(stage), seen)
 
     def typical(self, patterns: xr.Dataset, cluster: int, n: int = 10) -> pd.Index:
         """The ids of the `n` most typical members of a cluster of `patterns`, most typical first."""
-        if whole_number("cluster", cluster, 0) >= patterns.sizes["cluster"]:
-            raise unknown("cluster", cluster, patterns["cluster"].values)
+        if not isinstance(patterns, xr.Dataset) or "assignment" not in patterns:
+            raise VisfaError("typical takes the result of focus.patterns(feature), and one of its clusters.")
+        if whole_number("cluster", cluster, 0) not in (known := np.atleast_1d(patterns["cluster"].values)):
+            raise unknown("cluster", cluster, known)
         members = np.flatnonzero(patterns["assignment"].values == cluster)
         order = np.argsort(-patterns["typicality"].values[members], kind="stable")
         return patterns.indexes["instance"][members[order[: whole_number("n", n)]]]

@@ -30,6 +30,7 @@ class Query:
     # Given only where no instance or step is filtered out.
     deciles: Deciles | None = None
     _identity: object = field(default_factory=object, init=False)
+    _windows: dict[int, tuple[int, int]] = field(default_factory=dict, init=False)
 
     @property
     def exact(self) -> bool:
@@ -102,20 +103,28 @@ class Query:
         count = partial(tally.by_move, self.scope, self.classes, self.evidence.cohort.bins.cuts[feature])
         return tally.tally(count, source.plus(feature=self.evidence.feature(feature)))
 
-    def sequences(self, features: Sequence[int], any_weight: bool = False) -> list[patterns.Sequences]:
+    def sequences(
+        self, features: Sequence[int], any_weight: bool = False, keep: bool = True
+    ) -> list[patterns.Sequences]:
         """The evidence keeps the latest, since a pattern and its sentence ask for the same."""
         key, latest = (self._identity, *features, any_weight), self.evidence.latest_sequences
         if (found := latest.get(key)) is None:
-            latest.clear()
+            if keep:
+                latest.clear()
             arrays = {f"feature {index}": self.evidence.feature(index) for index in features}
             source = self.evidence.source("weight", selected=self.selected).plus(**arrays)
             scope = self.any_weight if any_weight else self.scope
-            found = latest[key] = patterns.sequences(source, list(arrays), scope, self.classes)
+            found = patterns.sequences(source, list(arrays), scope, self.classes)
+            if keep:
+                latest[key] = found
         return found
 
     def busiest_window(self, feature: int) -> tuple[int, int]:
         """Where most of the feature's values in focus lie, in steps from the time window's start."""
-        return busiest_window([to_host(found.values) for found in self.sequences([feature])])
+        if feature not in self._windows:
+            by_class = self.sequences([feature], keep=False)
+            self._windows[feature] = busiest_window([to_host(found.values) for found in by_class])
+        return self._windows[feature]
 
     def measured(self, feature: int) -> list[np.ndarray]:
         """Each class's values in the time window, whatever their weight."""

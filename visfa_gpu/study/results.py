@@ -138,6 +138,13 @@ def patterns(query: Query, features: Sequence[int], stage: str, clusterer: Clust
     return result.assign_attrs(stage=stage, sparse=bool((2 * with_two < query.class_sizes).any()))
 
 
+def _time_text(time: np.number) -> str:
+    """Never an exponent, which would blur times such as 20240131."""
+    if isinstance(time, np.integer):
+        return str(time)
+    return np.format_float_positional(float(str(time)), 5, fractional=bool(abs(time) >= 1), trim="-")
+
+
 def _window_words(time: xr.Variable, first: int, last: int) -> str:
     index = time.to_index()
     if index.dtype.kind in "mM":
@@ -146,14 +153,16 @@ def _window_words(time: xr.Variable, first: int, last: int) -> str:
         units = str(time.attrs.get("units") or "steps")
         # "hours" reads as "hour 3"; a longer phrase, such as "days since enrolment", follows its number.
         noun = units.removesuffix("s") if units.isalpha() and len(units) > 3 else None
-        start, end = (
-            f"{noun} {index[step]:g}" if noun else f"{index[step]:g} {units}" for step in (first, last)
-        )
+        texts = map(_time_text, time.values[[first, last]])
+        start, end = (f"{noun} {text}" if noun else f"{text} {units}" for text in texts)
     return f"at {start}" if first == last else f"from {start} to {end}"
 
 
-def description(query: Query, feature: int, stage: str) -> str:
+def description(query: Query, feature: int, stage: str, seen: range) -> str:
+    """`seen` is the steps that the run has events in."""
     cohort, time = query.evidence.cohort, _time(query)
+    first, last = max(seen[0], query.steps[0]), min(seen[-1], query.steps[-1])
+    narrowed = last - first + 1 < cohort.shape[1]
     chosen = [to_host(found.values) for found in query.sequences([feature], any_weight=stage == "raw")]
     noun = str(cohort.data.attrs.get("instance_noun", "instances"))
     words = Words(
@@ -163,6 +172,7 @@ def description(query: Query, feature: int, stage: str) -> str:
         instance_noun=noun if query.exact else f"sampled {noun}",
         window=lambda first, last: _window_words(time, first, last),
         in_focus=stage != "raw",
+        overall_window=_window_words(cohort.data["time"].variable, first, last) if narrowed else "",
     )
     return sentence(
         chosen, query.busiest_window(feature), query.measured(feature), query.class_sizes.tolist(), words

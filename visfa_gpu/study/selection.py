@@ -1,6 +1,7 @@
 """Turning `where=` and a lasso into a boolean for each instance, and the bars to choose filters from."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from visfa_gpu.errors import VisfaError, unknown
+from visfa_gpu.study.settings import day_as_text
 
 MOST_BARS = 12
 ROUND_STEPS = (1, 2, 5, 10)
@@ -49,8 +51,14 @@ class Column:
                 keep |= self._between(item[0], item[1], True, True)
             elif pd.api.types.is_scalar(item) and pd.isna(item):
                 keep |= distinct.isna() | (distinct == "")
+            elif self.values.dtype.kind == "M":
+                keep |= self._between(item, item, True, True)
+            elif self.is_ordered:
+                single.append(self._comparable(item))
             else:
-                single.append(self._comparable(item) if self.is_ordered else item)
+                # Codes, and flags with gaps, are stored as text.
+                as_text = self.values.dtype != bool and isinstance(item, Real | np.bool_)
+                single.append(str(item) if as_text else item)
         # A number that nobody has selects nobody. Text that nobody has is a slip of the hand.
         if not self.is_ordered and self.values.dtype != bool:
             for item in single:
@@ -62,22 +70,28 @@ class Column:
 
     def _comparable(self, item: Any) -> Any:
         kind = self.values.dtype.kind
-        try:
-            if kind in "mM":
-                return pd.Timestamp(item) if kind == "M" else pd.Timedelta(item)
-            if isinstance(item, Real):
+        # pandas would take a bare number for nanoseconds.
+        is_number = isinstance(item, Real) and not isinstance(item, np.timedelta64)
+        with suppress(TypeError, ValueError):
+            if kind == "M" and not is_number and (moment := pd.Timestamp(item)).tz is None:
+                return moment
+            if kind == "m" and not is_number:
+                return pd.Timedelta(item)
+            if kind not in "mM" and is_number:
                 return self.values.dtype.type(item) if kind == "f" else item
-        except (TypeError, ValueError):
-            pass
+        hints = {"M": " Give a date with no time zone, such as '2024-01-31'.", "m": " Give one such as '3D'."}
         raise VisfaError(
             f"{self.name} holds {self.values.dtype} values, so where= cannot match it to {item!r}."
+            + hints.get(kind, "")
         )
 
     def _between(self, low: Any, high: Any, with_low: bool, with_high: bool) -> np.ndarray:
         if not self.is_ordered:
             raise VisfaError(f"{self.name} is not a number or a date, so it has no range. List its values.")
-        distinct = self.levels[1]
+        distinct, given = self.levels[1], day_as_text(high)
         low, high = (None if end is None else self._comparable(end) for end in (low, high))
+        if isinstance(given, str) and isinstance(high, pd.Timestamp):
+            high = _period_end(given, high)
         if low is not None and high is not None and low > high:
             raise VisfaError(f"The range for {self.name} runs backwards: ({low}, {high}).")
         keep = ~distinct.isna()
@@ -100,6 +114,14 @@ class Column:
         of_level = np.full(len(distinct), len(bars), dtype=np.int32)
         of_level[: len(known)] = inner.searchsorted(known, side="right")
         return of_level[codes], pd.Index(bars + [np.nan] * (len(known) < len(distinct)), dtype=object)
+
+
+def _period_end(text: str, start: pd.Timestamp) -> pd.Timestamp:
+    """Text such as "2024-01-31" or "2024-01" stands for the whole day or month, as it does in `time=`."""
+    with suppress(ValueError):
+        if (period := pd.Period(text)).start_time == start:
+            return period.end_time
+    return start
 
 
 def _round_edges(known: pd.Index, values: np.ndarray) -> list[Any]:

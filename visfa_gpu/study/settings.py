@@ -1,6 +1,7 @@
 """Checking the arguments of `run.focus`, and writing them back as Python."""
 
 from collections.abc import Mapping
+from datetime import date, datetime, timedelta
 from numbers import Real
 from typing import Any
 
@@ -44,6 +45,11 @@ def as_ranges(top: Any, ranges: Any) -> Ranges:
     return tuple(joined)
 
 
+def day_as_text(value: Any) -> Any:
+    """As text, a day stands for all of its hours."""
+    return str(value) if isinstance(value, date) and not isinstance(value, datetime) else value
+
+
 def as_steps(time: Any, index: pd.Index) -> range:
     """The steps from `time[0]` to `time[1]`, both included. Either may be None."""
     if time is None:
@@ -52,7 +58,7 @@ def as_steps(time: Any, index: pd.Index) -> range:
         first, last = list[Any]() if isinstance(time, str) else time
         if index.dtype.kind in "iuf":
             first, last = (None if end is None else _number(end, index) for end in (first, last))
-        steps = range(len(index))[index.slice_indexer(first, last)]
+        steps = range(len(index))[index.slice_indexer(day_as_text(first), day_as_text(last))]
     except (TypeError, ValueError, KeyError) as error:
         raise VisfaError(
             f"time must be (first, last) in the study's own times, "
@@ -66,15 +72,21 @@ def as_steps(time: Any, index: pd.Index) -> range:
 def _number(end: Any, index: pd.Index) -> Any:
     if np.isnan(_level(end)):
         raise TypeError(end)
-    return index.dtype.type(end) if index.dtype.kind == "f" else end
+    if index.dtype.kind != "f":
+        return end
+    # 0.3 means the step at 3 * 0.1, which is a hair more.
+    times = index.to_numpy()
+    near = times[np.abs(times - float(end)) <= 1e-4 * np.diff(times).min(initial=1.0)]
+    return near[0] if len(near) else index.dtype.type(end)
 
 
 def literal(value: Any, ids: pd.Index | None = None) -> str:
     """Python source for a setting, given `run` and `pd`. A boolean for each of `ids` is written as ids."""
     if ids is not None and isinstance(value, np.ndarray) and value.dtype == bool and len(value) == len(ids):
         return f"run.instances.index.isin({literal(ids[value].tolist())})"
-    if isinstance(value, np.datetime64 | pd.Timestamp | np.timedelta64 | pd.Timedelta) and not pd.isna(value):
-        kind = pd.Timestamp if isinstance(value, np.datetime64 | pd.Timestamp) else pd.Timedelta
+    value = day_as_text(value)
+    if isinstance(value, np.datetime64 | datetime | np.timedelta64 | timedelta) and not pd.isna(value):
+        kind = pd.Timestamp if isinstance(value, np.datetime64 | datetime) else pd.Timedelta
         return f"pd.{kind.__name__}({str(kind(value))!r})"
     if isinstance(value, pd.Interval):
         return f"pd.Interval({literal(value.left)}, {literal(value.right)}, closed={value.closed!r})"

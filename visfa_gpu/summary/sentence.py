@@ -1,7 +1,7 @@
 """One plain sentence on when, and how, the classes differ in a feature."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ import numpy as np
 WINDOW_SHARE = 0.7
 # Standard errors between two classes before the sentence calls one higher. More classes need a little more.
 CLEAR = 2.6
+LEAST_COMPARED = 5
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Words:
     # Gives "from hour 3 to hour 9" for two steps.
     window: Callable[[int, int], str]
     in_focus: bool
+    # Names the time that the overall figures cover, unless it is all of it.
+    overall_window: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ def busiest_window(by_class: Sequence[np.ndarray]) -> tuple[int, int]:
 def _figure(measured: Sequence[np.ndarray]) -> tuple[Figure, list[float]]:
     """The statistic that tells the classes apart, and its value for each."""
     medians = [_median(values) for values in measured]
-    if 0 in medians and min(values.min() for values in measured) >= 0:
+    # Shares above zero would hide the gap between two medians above zero.
+    if 0 in medians and len(set(medians)) <= 2 and min(values.min() for values in measured) >= 0:
         figure = Figure(
             "share above zero", lambda values: np.count_nonzero(values > 0) / len(values), 0, True
         )
@@ -77,10 +81,26 @@ def _figure(measured: Sequence[np.ndarray]) -> tuple[Figure, list[float]]:
 
 def _clearly_higher(means: Sequence[np.ndarray], classes: int) -> bool:
     """Whether the first of two classes is higher, from a number for each of their instances."""
-    if min(map(len, means)) < 5:
+    if min(map(len, means)) < LEAST_COMPARED:
         return False
     error = np.sqrt(sum(values.var(ddof=1) / len(values) for values in means))
     return bool(means[0].mean() - means[1].mean() > (CLEAR + 0.4 * np.log(classes - 1)) * error)
+
+
+def _differing(figure: Figure, level: dict[int, float], windows: Sequence[np.ndarray]) -> list[int]:
+    """The classes from a highest to a lowest that clearly differ, or none.
+
+    The smaller end is set aside until they do, so that a small class cannot hide the others' difference.
+    """
+    ranked = sorted(level, key=level.__getitem__, reverse=True)
+    while len(ranked) > 1:
+        ends = ranked[0], ranked[-1]
+        if figure.name == "median":
+            figure = replace(figure, level=(level[ends[0]] + level[ends[1]]) / 2)
+        if _clearly_higher([figure.by_instance(windows[code]) for code in ends], len(level)):
+            return ranked
+        ranked.remove(min(ends, key=lambda code: len(windows[code])))
+    return []
 
 
 def _shown(figure: Figure, values: Sequence[float], units: str) -> list[str]:
@@ -119,7 +139,8 @@ def sentence(
     shown = [code for code, values in enumerate(windows) if len(values)]
     figure, levels = _figure([windows[code][~np.isnan(windows[code])] for code in shown])
     level = dict(zip(shown, levels, strict=True))
-    shown.sort(key=level.__getitem__, reverse=True)
+    differing = _differing(figure, level, windows)
+    shown.sort(key=lambda code: (code in differing, level[code]), reverse=True)
 
     parts = []
     for code, text in zip(shown, _shown(figure, [level[code] for code in shown], words.units), strict=True):
@@ -128,19 +149,24 @@ def sentence(
         parts.append(f"{words.classes[code]} ({amount}; {size})")
     if len(shown) == 1:
         claim = f"can be described only for {parts[0]}"
-    elif not _clearly_higher([figure.by_instance(windows[shown[end]]) for end in (0, -1)], len(shown)):
+    elif len(set(levels)) == 1 and all(np.nanmin(windows[c]) == np.nanmax(windows[c]) for c in shown):
+        # As with a flag, whose classes can still differ in how often it is recorded.
+        claim = f"had one value only, recorded for {_joined(parts)}"
+    elif not differing:
         claim = f"did not clearly differ between {_joined(parts)}"
-    elif len(shown) == 2:
+    elif len(differing) == 2:
         claim = f"was higher for {parts[0]} than for {parts[1]}"
     else:
-        claim = f"was highest for {parts[0]}, then {_joined(parts[1:])}"
+        claim = f"was highest for {parts[0]}, then {_joined(parts[1 : len(differing)])}"
+    if differing and (rest := parts[len(differing) :]):
+        claim += f", with no clear place for {_joined(rest)}"
 
     # Counts whose medians differ in focus often tie at 0 over all events.
     figure, levels = _figure([overall[code] for code in shown])
     everywhere = _joined(_shown(figure, levels, words.units))
     plural = "shares above zero" if figure.is_share else f"{figure.name}s"
     figures = f"the {figure.name} was" if len(shown) == 1 else f"the {plural} were"
+    span = f"over all events {words.overall_window}".rstrip()
     return (
-        f"Among {events} {words.window(first, last)}, {words.feature} {claim}; "
-        f"over all events {figures} {everywhere}."
+        f"Among {events} {words.window(first, last)}, {words.feature} {claim}; {span} {figures} {everywhere}."
     )
