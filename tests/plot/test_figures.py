@@ -151,6 +151,14 @@ def test_labels_with_ids_are_matched_by_id(cohort):
         table(vf.plot.projection(points, given), "Instances") for given in (label, label[::-1])
     )
     assert straight.equals(shuffled)
+    assert straight.equals(table(vf.plot.projection(points, label[::-1].rename_axis("MRN")), "Instances"))
+
+
+def test_a_grid_cut_down_by_feature_keeps_its_pairs(cohort):
+    focus, names = cohort.run.focus(top=0.5), ["lactate", "pulse"]
+    whole = focus.grid()
+    one, both = (vf.plot.grid(whole.sel(feature=names, **other)) for other in ({}, {"other": names}))
+    assert all(table(one, group).equals(table(both, group)) for group in ("Pairs", "Bars"))
     assert "isolation (3)" in key(vf.plot.projection(cohort.run, "ward", method="pca"))
 
 
@@ -207,6 +215,9 @@ def test_history(simulated_study):
         (lambda run: vf.plot.patterns(run), "Name the feature"),
         (lambda run: vf.plot.grid(run.focus().grid(), n_features=2), "already computed"),
         (lambda run: vf.plot.patterns(run.focus().patterns("pulse").isel(cluster=0)), "with lists"),
+        (lambda run: vf.plot.timing(run.focus().histogram().isel({"class": 0})), "with lists"),
+        (lambda run: vf.plot.flows(run.focus().flows("pulse").sel(time=slice(900, 999))), "no time"),
+        (lambda run: vf.plot.patterns(run.focus().patterns("pulse").sel(quantile=[0.5])), "quantiles"),
         (lambda run: vf.plot.patterns({}), "same features"),
         (lambda run: vf.plot.projection(np.full((5, 2), np.nan)), "finite"),
         (lambda run: vf.plot.projection(np.zeros((5, 2)), label=[1, 2]), "one value for each"),

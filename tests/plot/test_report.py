@@ -112,3 +112,12 @@ def test_bad_arguments_leave_the_earlier_report(cohort, tmp_path, arguments, com
         cohort.run.focus().report(earlier, **arguments)
     assert earlier.read_text() == report.SIGNATURE
     assert list(tmp_path.iterdir()) == [earlier]
+
+
+def test_the_busiest_time_says_that_a_small_class_counts_as_much_as_a_large_one(tmp_path):
+    label, attribution = np.arange(220) >= 200, np.zeros((220, 20))
+    attribution[~label, 2:4], attribution[label, 15] = 1, 1
+    data = vf.from_arrays(np.random.default_rng(0).normal(size=(220, 20, 1)), label)
+    run = vf.Study.create(tmp_path / "s.zarr", data).add_attributions(attribution)
+    findings = read(run.focus(ranges=[(0.4, 1)], by="weight").report(tmp_path / "r.html"))[1]["findings"]
+    assert "With the classes counted alike, half of the events in focus fall in 1 step, at 15." in findings

@@ -9,6 +9,7 @@ import xarray as xr
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.plot.palette import class_colours
 from visfa_gpu.study import Focus, Run
+from visfa_gpu.summary.patterns import QUANTILES
 
 # For each summary, the variable or column that only its result has.
 _MARKS = {
@@ -18,6 +19,25 @@ _MARKS = {
     "flows": "count",
     "patterns": "band",
 }
+# The dimensions that a result must keep when it is cut down. It may have no cluster.
+_DIMS = {
+    "histogram": ("class", "time"),
+    "grid": ("class", "feature", "other"),
+    "flows": ("class", "time"),
+    "patterns": ("class", "cluster", "feature", "time"),
+}
+
+
+def _check_dims(result: xr.Dataset, summary: str) -> None:
+    for dim in _DIMS[summary]:
+        if dim not in result.dims:
+            raise VisfaError(
+                f"Select from a result with lists, as in .sel({{{dim!r}: [...]}}), so that no dimension is lost."
+            )
+        if not result.sizes[dim] and dim != "cluster":
+            raise VisfaError(f"The selection from this result leaves no {dim} to draw.")
+    if summary == "patterns" and result.sizes.get("quantile") != len(QUANTILES):
+        raise VisfaError("The figure needs all the quantiles of the patterns.")
 
 
 def result_of(given: Any, summary: str, *arguments: Any, **options: Any) -> Any:
@@ -39,6 +59,8 @@ def result_of(given: Any, summary: str, *arguments: Any, **options: Any) -> Any:
         )
     if arguments or options:
         raise VisfaError(f"This result is already computed. Give the other arguments to focus.{summary}().")
+    if summary != "rank":
+        _check_dims(given, summary)
     return given
 
 

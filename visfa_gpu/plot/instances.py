@@ -50,7 +50,9 @@ def _coded(label: Any, points: Any) -> tuple[np.ndarray, list[str]]:
     if isinstance(label, xr.DataArray) and "instance" in label.indexes:
         label = label.to_series()
     if isinstance(label, pd.Series) and isinstance(points, xr.DataArray) and "instance" in points.indexes:
-        label = label.reindex(points.indexes["instance"]) if label.index.name == "instance" else label
+        ids = points.indexes["instance"]
+        if label.index.is_unique and (label.index.name == "instance" or ids.isin(label.index).all()):
+            label = label.reindex(ids)
     if np.shape(label) != (len(points),):
         raise VisfaError(f"label must have one value for each of the {len(points):,} instances.")
     groups = pd.Categorical(label)

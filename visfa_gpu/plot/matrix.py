@@ -93,6 +93,9 @@ def grid(grid: Any, **options: Any) -> hv.Overlay:
     class's lead. With one class in focus, cells show its shares.
     """
     result = result_of(grid, "grid", **options)
+    # A result that was cut down or reordered by `feature` alone still has all of `other`.
+    kept = result["feature"].values[result.indexes["feature"].isin(result["other"].values)]
+    result = result.sel(feature=kept, other=kept)
     names, colours = classes_of(result)
     present = np.flatnonzero(result["events"].values)
     if not len(present) or not result["n_bins"].any():

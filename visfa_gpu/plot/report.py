@@ -184,16 +184,18 @@ def _findings(focus: Focus, ranks: pd.DataFrame, shares: xr.DataArray) -> list[s
     """Where the attribution lies, by feature and in time."""
     found, top = [], ranks.head(TOP_FEATURES)
     if "contribution" in ranks and (total := ranks["contribution"].sum()) > 0:
-        leaders = [f"{name} ({size / total:.0%})" for name, size in top["contribution"].items()]
+        leaders = [f"{name} ({size / total:.0%})" for name, size in top["contribution"].items() if size]
         found.append(f"The attribution lies most on {display.names(leaders)}.")
     elif "contribution" not in ranks and top["score"].notna().any():
         found.append(f"Among the events in focus, the classes differ most in {display.names(top.index)}.")
     first, last = shortest_window(shares.mean("class").values, 0.5)
     steps, half = focus._steps[first : last + 1], len(focus._steps) / 2
+    several = np.count_nonzero(shares.notnull().any("time")) > 1
     found.append(
-        f"Half of the events in focus fall in {display.time_span(focus.run.study, steps)}."
+        f"{'With the classes counted alike, half' if several else 'Half'} of the events in focus fall in "
+        f"{display.time_span(focus.run.study, steps)}."
         if len(steps) <= 0.8 * half
-        else "The events in focus are spread over the whole time."
+        else "The events in focus do not gather in one short stretch of time."
     )
     return found
 

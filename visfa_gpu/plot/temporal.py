@@ -162,10 +162,6 @@ def patterns(
     named = patterns.items() if isinstance(patterns, dict) else [("", patterns)]
     results = {str(name): result_of(given, "patterns", feature, other, **options) for name, given in named}
     parts = list(results.values())
-    if not all({"cluster", "feature", "time"} <= set(part["band"].dims) for part in parts):
-        raise VisfaError(
-            "Select from patterns with lists, as in .sel(cluster=[0]), so that no dimension is lost."
-        )
     if len({(tuple(part["feature"].values), tuple(part["class"].values)) for part in parts}) != 1:
         raise VisfaError("To compare patterns, give one or more that have the same features and classes.")
     labels = np.concatenate([part["label"].values for part in parts])
