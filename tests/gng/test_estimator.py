@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -211,3 +212,19 @@ def test_bad_tables_are_refused(X, message):
 def test_arguments_out_of_range_are_named(arguments):
     with pytest.raises(VisfaError, match=next(iter(arguments))):
         GNG(**arguments).fit(blob(0, 30)[0])
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (
+            np.ma.masked_equal([[1.0, 2], [3, -999], [5, 6]], -999),
+            "NaN or infinite values, first in column 1",
+        ),
+        (pd.DataFrame({"a": [1.0, pd.NA, 3]}), "NaN or infinite values"),
+        (pd.DataFrame({"a": [1.0, 2], "seen": pd.date_range("2020", periods=2)}), "'seen' holds dates"),
+    ],
+)
+def test_gaps_of_any_kind_and_dates_are_refused(table, message):
+    with pytest.raises(VisfaError, match=message):
+        GNG().fit(table)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_array, check_random_state
 
 from visfa_gpu.device import Array, is_host, namespace
@@ -11,13 +12,27 @@ from visfa_gpu.errors import VisfaError, unknown
 LINKAGES = ("ward", "average", "single")
 
 
+def with_nan(X: Any) -> Any:
+    """With NaN for masked cells and pandas' NA. Dates are refused, which scikit-learn trips over or counts."""
+    if isinstance(X, np.ma.MaskedArray):
+        return np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else X.data
+    if not isinstance(X, pd.DataFrame):
+        return X
+    dtypes = X.dtypes.tolist()
+    for place, dtype in enumerate(dtypes):
+        if dtype.kind in "mM":
+            raise VisfaError(
+                f"Column {str(X.columns[place])!r} holds dates or durations. Drop it, or make it numbers."
+            )
+    return X.fillna(np.nan) if any(map(pd.api.types.is_object_dtype, set(dtypes))) else X
+
+
 def checked_rows(X: Any) -> Array:
     """A 2-D float32 or float64 array, on the device where it was, with NaN for NULL."""
     if is_host(X):
         try:
-            filled = np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else X
             floats = [np.float64, np.float32]
-            return check_array(filled, dtype=floats, ensure_all_finite=False, input_name="X")
+            return check_array(with_nan(X), dtype=floats, ensure_all_finite=False, input_name="X")
         except ValueError as error:
             raise VisfaError(f"X must be a table of numbers, a row for each sequence. {error}") from error
     xp = namespace(X)

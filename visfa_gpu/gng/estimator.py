@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from visfa_gpu.cluster.checks import with_nan
 from visfa_gpu.device import Array, Device, choose, device_of, is_host, like, namespace, to_device, to_host
 from visfa_gpu.errors import VisfaError, whole_number
 from visfa_gpu.gng import batch, online, storage
@@ -109,7 +110,7 @@ class GNG(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise VisfaError(f"X must hold real numbers, not {X.dtype}.")
         checks = {"dtype": [np.float64, np.float32], "ensure_all_finite": False, "ensure_min_samples": least}
         try:
-            return validate_data(self, X, reset=reset, skip_check_array=in_place, **checks)
+            return validate_data(self, with_nan(X), reset=reset, skip_check_array=in_place, **checks)
         except ValueError as error:
             raise VisfaError(str(error)) from error
 
