@@ -159,6 +159,57 @@ def test_a_label_of_many_numbers_is_cut_into_bands():
     assert len(VisualGNG(IRIS, label="a").fit().units()["label"].cat.categories) == 5
 
 
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [
+        (range(150), ["0 to 29", "30 to 59", "60 to 89", "90 to 119", "120 to 149"]),
+        (range(202400, 202550), [f"{start} to {start + 29}" for start in range(202400, 202550, 30)]),
+        ([0] * 125 + list(range(1, 26)), ["0", "1 to 25"]),
+        ([100] * 125 + list(range(25)), ["0 to 24", "100"]),
+    ],
+)
+def test_bands_are_named_by_the_values_in_them(values, names):
+    gng = VisualGNG(IRIS, label=list(values))
+    assert list(gng.units()["label"].cat.categories) == names
+    for value, code in zip(values, gng._exploration.table.classes.codes, strict=True):
+        assert float(names[code].split()[0]) <= value <= float(names[code].split()[-1])
+
+
+@pytest.mark.parametrize(
+    ("ids", "column"),
+    [(np.arange(150)[::-1], "plant"), (np.arange(150)[::-1], "id"), (np.repeat([3, 1, 2], 50), "Plant")],
+)
+def test_a_label_by_ids_is_not_matched_to_row_numbers(ids, column):
+    label = SPECIES.groupby(ids).first().rename_axis("plant")
+    classes = VisualGNG(IRIS.assign(**{column: ids}), label)._exploration.table.classes
+    assert [classes.names[code] for code in classes.codes] == SPECIES.tolist()
+
+
+def test_dates_are_left_out_however_they_are_held():
+    days = pd.date_range("2020-01-01", periods=10).repeat(15)
+    dates = {"iso": days.astype(str), "vague": days.strftime("%d/%m/%Y"), "date": days.date}
+    table = IRIS.assign(**dates, period=days.to_period("D"))
+    assert set(VisualGNG(table).notes[4:]) == {"left out: dates"}
+    for name in ("iso", "date", "period"):
+        chosen = VisualGNG(table, columns=name, scale="none")
+        assert np.allclose(grown_over(chosen)[:, 0], np.arange(150) // 15 - 4.5)
+
+
+@pytest.mark.parametrize("heading", ["", "Geneid", "gene"])
+def test_genes_named_by_numbers_are_no_sample(tmp_path, heading):
+    counts = gene_counts()[0].T[:50].set_axis(range(7000, 7350, 7))
+    counts.to_csv(tmp_path / "counts.csv", index_label=heading)
+    gng = VisualGNG(tmp_path / "counts.csv", transpose=True).fit()
+    assert list(gng.predictions().index) == list(counts.columns)
+    assert list(gng.notes.index) == list(counts.index)
+
+
+def test_one_unit_can_be_selected_by_its_number():
+    gng = VisualGNG(IRIS)
+    gng.select(1)
+    assert gng.selected_units.tolist() == [1]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_raw_gene_counts_keep_their_clusters(seed):
     counts, tissue = gene_counts(seed)
@@ -250,6 +301,7 @@ def test_all_of_arcene():
         (IRIS, {"label": [1, 2]}, "150 rows"),
         (IRIS, {"label": SPECIES.add_prefix("row")}, "nothing in common"),
         (IRIS, {"columns": ["a", "z"]}, "Unknown column 'z'"),
+        (IRIS, {"columns": [True, True, False, True]}, "Unknown column 'True'"),
         (IRIS, {"transpose": "yes"}, "True or False"),
         (IRIS, {"max_units": 1}, "max_units must be"),
         (IRIS, {"max_unit": 5}, "Did you mean 'max_units'"),

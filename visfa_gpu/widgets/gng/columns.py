@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 from pandas.api import types
 
 from visfa_gpu.data import cells
+from visfa_gpu.data.dates import LOOKS_LIKE_DATE, parse_times
 from visfa_gpu.errors import VisfaError, listing, unknown
 
 # Text counts as numbers when this share of its filled cells are numbers.
@@ -17,6 +19,7 @@ MOSTLY = 0.9
 MOST_CATEGORIES = 20
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|entrez.*|unnamed: 0|)|.*[a-z]I[dD]")
 _KEY_NAME = re.compile(r"(?i)(.*[\W_])?(no\.?|nr|number|code|key|serial|patient|subject|case)|.*(id|#)")
+_GENE_NAME = re.compile(r"(?i)(gene|probe(set)?|feature|transcript|protein|otu)(s|id)?")
 # Keys are sought among this many columns, from the left.
 KEY_COLUMNS = 50
 # Where a gene lies, as featureCounts writes it beside the samples.
@@ -41,7 +44,7 @@ def find(names: pd.Index, wanted: Hashable) -> int:
             raise VisfaError(f"Several columns are named {str(wanted)!r}. Rename all but one.")
         if any(matches):
             return matches.index(True)
-    if isinstance(wanted, int) and not types.is_numeric_dtype(names) and -len(names) <= wanted < len(names):
+    if type(wanted) is int and not types.is_numeric_dtype(names) and -len(names) <= wanted < len(names):
         return wanted % len(names)
     raise unknown("column", wanted, names)
 
@@ -119,16 +122,34 @@ def _categories(column: pd.Series) -> Column:
     return Column("identifier" if names_rows else "category", note, values)
 
 
+def _text(column: pd.Series, dialect: cells.Dialect) -> Column:
+    """Categories, unless it holds dates: `pandas.read_csv` leaves those as text."""
+    found = _categories(column)
+    codes, distinct = pd.factorize(column.astype("str").fillna(""))
+    texts = cells.clean(pa.array(distinct.tolist(), pa.string()))
+    dated = cells.matches(texts, LOOKS_LIKE_DATE)
+    if not dated.any() or not (dated | cells.is_missing(texts, dialect.options)).all():
+        return found
+    # Dates that differ in each row identify the rows, and so stay beside the predictions.
+    kind = "identifier" if found.kind == "identifier" else "other"
+    with suppress(VisfaError):  # Such as 03/04/2024, which is left out whichever day it is.
+        found = _inspect(pd.Series(parse_times(texts, dialect, "").values[codes], column.index), dialect)
+    return Column(kind, found.note, found.values)
+
+
 def _inspect(column: pd.Series, dialect: cells.Dialect) -> Column:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
     if types.is_datetime64_any_dtype(column.dtype):
         return Column(
             "other", "dates, as days since the first", (column - column.min()) / pd.Timedelta(days=1)
         )
     if types.is_timedelta64_dtype(column.dtype):
         return Column("number", "durations, as seconds", column.dt.total_seconds())
-    found = None if isinstance(column.dtype, pd.CategoricalDtype) else _parsed(column, dialect)
-    if found is None:
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return _categories(column)
+    if (found := _parsed(column, dialect)) is None:
+        return _text(column, dialect)
     numbers, strays = found
     unread = f", with {listing(strays.astype('str').str[:20].unique(), 2)} as missing" if len(strays) else ""
     return Column("number", f"text read as numbers{unread}", numbers)
@@ -150,14 +171,23 @@ def inspect(table: pd.DataFrame, dialect: cells.Dialect, seek_ids: bool) -> list
     return found
 
 
+def _names_rows(table: pd.DataFrame, dialect: cells.Dialect) -> bool:
+    """Whether the first column holds names. Those of genes can be numbers, which must not become a sample."""
+    first = table.iloc[:, 0]
+    if named_as_id(first.name) or (numbers := as_numbers(first, dialect)) is None:
+        return True
+    # In a file with no header at all, the first column is a sample like the others.
+    unnamed = first.name == "column 1" and "column 2" not in table.columns
+    named = _GENE_NAME.fullmatch(str(first.name).strip())
+    return bool(unnamed or named) and bool((numbers.dropna() % 1 == 0).all())
+
+
 def transposed(
     table: pd.DataFrame, dialect: cells.Dialect, label: Hashable | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Rows become columns, named by the first column if that holds names. Also, the columns dropped."""
     first = table.iloc[:, 0]
-    if isinstance(table.index, pd.RangeIndex) and (
-        named_as_id(first.name) or as_numbers(first, dialect) is None
-    ):
+    if isinstance(table.index, pd.RangeIndex) and _names_rows(table, dialect):
         table = table.iloc[:, 1:].set_axis(first.fillna("").to_numpy())
     labels = None
     if label is not None:

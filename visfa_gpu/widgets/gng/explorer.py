@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from visfa_gpu.data.options import as_list
 from visfa_gpu.errors import VisfaError, unknown, whole_number
 from visfa_gpu.gng import GNG
 from visfa_gpu.gng.clusters import Clustering
@@ -205,11 +206,11 @@ class VisualGNG(LiveGrowth):
             model._network = model._network.copy()
             return model
 
-    def select(self, units: Iterable[int]) -> None:
+    def select(self, units: int | Iterable[int]) -> None:
         """Select these units, in place of any others."""
         with self._lock:
             ids = self._exploration.growth.network.ids
-            chosen = [whole_number("A unit", unit, 0) for unit in units]
+            chosen = [whole_number("A unit", unit, 0) for unit in as_list(units)]
             if chosen and max(chosen) >= len(ids):
                 raise VisfaError(f"There is no unit {max(chosen)}: they run from 0 to {len(ids) - 1}.")
             self._select_ids(ids[chosen])

@@ -47,14 +47,19 @@ def _from_run(run: Any) -> Given:
     return Given(pd.concat([frame, facts], axis=1), run.name, usual=Choices("label", names, scale="none"))
 
 
+def as_categories(frame: pd.DataFrame, text: Sequence[str]) -> pd.DataFrame:
+    """Mark the columns named in `text=`, which would otherwise be read as numbers after all."""
+    worded = set(map(fold, text))
+    return frame.astype({name: "category" for name in frame if worded and fold(name) in worded})
+
+
 def _from_file(path: Any, options: dict[str, Any], label_is_a_row: bool) -> Given:
     title, text = os.path.split(path)[1], as_list(options.pop("text", None))
     if label_is_a_row:  # Its words stand among every column's numbers.
         options.setdefault("skip", 0)  # Or the row of labels is taken for the header, under a title.
         table = open_table(path, TableOptions.of(options))
         return Given(read_table(path, text=table.columns, **options), title, dialect=table.dialect)
-    frame, worded = read_table(path, text=text, **options), set(map(fold, text))
-    return Given(frame.astype({name: "category" for name in frame if worded and fold(name) in worded}), title)
+    return Given(as_categories(read_table(path, text=text, **options), text), title)
 
 
 def given(table: Any, options: Mapping[str, Any] | None = None, label_is_a_row: bool = False) -> Given:
