@@ -294,3 +294,76 @@ def test_work_from_a_thread_reaches_the_page_as_the_cell_that_made_the_widget(tm
         return seen.result()
 
     assert asyncio.run(cell()) == "the cell"
+
+
+WIDE = course_log(40, 4).pivot(index=["student", "day", "result"], columns="action", values="clicks")
+WIDE = WIDE.reset_index()
+WIDE_CLICKS = WIDE[["forum", "quiz", "video"]].to_numpy().reshape(40, 4, 3)
+
+
+def test_a_wide_table_leaks_neither_copies_of_the_outcome_nor_row_numbers(visit):
+    visitor = visit()
+    table = WIDE.assign(failed=WIDE["result"] == "fail", grade=WIDE["result"].str.upper())
+    visitor.upload("wide.csv", table.to_csv(lineterminator="\n").replace("\n", ",\n"))
+    visitor.choose(kind="counts")
+    for copy in ("failed", "grade"):
+        assert f"{copy!r}: it never changes" in visitor.error("read")
+        assert "untick it in features=" in visitor.error("read")
+        visitor.choose(features=[name for name in visitor.form["features"] if name != copy])
+    np.testing.assert_array_equal(visitor.data["value"], WIDE_CLICKS)
+
+
+def test_features_can_differ_in_letter_case_alone(visit):
+    visitor = visit()
+    visitor.upload("wide.csv", WIDE.rename(columns={"forum": "K", "quiz": "k"}).to_csv(index=False))
+    visitor.choose(kind="counts", features=["k", "video"])
+    np.testing.assert_array_equal(visitor.data["value"], WIDE_CLICKS[..., 1:])
+
+
+def test_a_date_and_a_time_of_day_are_one_time(visit):
+    stamps = pd.Timestamp("2024-01-01") + WIDE["day"] * pd.Timedelta("12h")
+    table = WIDE.drop(columns="day").assign(time=stamps.dt.strftime("%H:%M"), date=stamps.dt.date)
+    visitor = visit()
+    visitor.upload("wide.csv", table.to_csv(index=False))
+    assert (visitor.form["time"], visitor.form["clock"]) == ("date", "time")
+    visitor.choose(kind="counts", step="12h")
+    np.testing.assert_array_equal(visitor.data["value"], WIDE_CLICKS)
+
+
+@pytest.mark.parametrize(
+    ("first", "advice", "answer"),
+    [
+        ({}, "window= as start..stop", {"window": "2024-01-01 .. 2024-01-05"}),
+        ({"align": "first"}, "a column of starts in align=", {"align": "enrolled"}),
+    ],
+)
+def test_a_stray_first_time_can_be_settled(visit, first, advice, answer):
+    log = LOG.assign(day=LOG["day"].map(lambda day: f"2024-01-0{day + 1}"), enrolled="2024-01-01")
+    visitor = visit()
+    visitor.upload("log.csv", pd.concat([log[:1].assign(day="1970-01-01"), log]).to_csv(index=False))
+    visitor.choose(kind="counts", window="4D", **first)
+    assert advice in visitor.error("read")
+    visitor.choose(**answer)
+    np.testing.assert_array_equal(visitor.data["value"], CLICKS)
+
+
+def test_the_outcomes_can_be_one_sheet_of_several(visit, tmp_path):
+    outcomes = WIDE.drop_duplicates("student")[["student", "result"]].rename(columns=str.title)
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        WIDE.to_excel(book, sheet_name="Log", index=False)
+        outcomes.replace({"fail": "no", "pass": "yes"}).to_excel(book, sheet_name="Final", index=False)
+    visitor = visit("visfa", tmp_path / "book.xlsx")
+    visitor.choose(sheet="Log")
+    visitor.upload("book.xlsx", (tmp_path / "book.xlsx").read_bytes(), "outcomes")
+    assert "Pass labels_sheet=" in visitor.error("read")
+    visitor.choose(labels_sheet="Final", kind="counts")
+    np.testing.assert_array_equal(visitor.data["value"], WIDE_CLICKS)
+    assert list(visitor.data["label"].values[:3]) == ["no", "yes", "yes"]
+
+
+def test_numbers_named_as_categories_reach_visual_gng_as_categories(visit):
+    visitor = visit("gng")
+    visitor.upload("table.csv", LOG.assign(day=["ICU", *LOG["day"][1:]]).to_csv(index=False))
+    assert "text=" in visitor.error("read")
+    visitor.choose(text="day")
+    assert visitor.page.explorer.notes["day"] == "text, as 5 yes-or-no features"

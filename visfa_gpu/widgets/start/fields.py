@@ -69,6 +69,11 @@ def pairs(text: str) -> dict[str, str]:
     return {old.strip(): new.strip() for old, new in (item.rsplit("=", 1) for item in items(text))}
 
 
+def span(text: str) -> str | list[str]:
+    """A length, or the two ends in "0..180"."""
+    return [end.strip() for end in text.split("..")] if ".." in text else text
+
+
 def _in_file(name: str, label: str, hint: str = "", options: Options | None = None, **more: Any) -> Field:
     return Field(name, label, hint, "file", options, **more)
 

@@ -9,11 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xarray as xr
 
 from visfa_gpu.data import class_codes, read_events, read_table
+from visfa_gpu.data.cells import fold
+from visfa_gpu.data.dates import LOOKS_LIKE_DATE
 from visfa_gpu.data.options import TableOptions
-from visfa_gpu.data.sources import open_table
+from visfa_gpu.data.sources import WORKBOOKS, open_table
+from visfa_gpu.errors import VisfaError
 from visfa_gpu.widgets.start.fields import (
     CHOOSE,
     FILE_FIELDS,
@@ -24,6 +28,7 @@ from visfa_gpu.widgets.start.fields import (
     items,
     named,
     pairs,
+    span,
 )
 
 PREVIEW_ROWS, PREVIEW_COLUMNS, CELL_CHARACTERS = 6, 60, 80
@@ -42,6 +47,7 @@ _ROLES = {
     "also": "who",
     "labels_instance": "who",
     "time": "when",
+    "clock": "when",
     "feature": "what",
     "value": "how much",
     "features": "feature",
@@ -55,6 +61,13 @@ _KINDS = [
     ("readings", "Readings: average; no row means unknown"),
     ("totals", "Totals: add up; no row means unknown"),
 ]
+# A first column without a name holds row numbers, which give away the outcome in a file sorted by it.
+_UNNAMED = ("column 1", "unnamed: 0", "...1")
+# The reader's advice, where the form has another way to follow it.
+_ON_THE_FORM = {
+    "list the features in value=": "untick it in features=",
+    "window=(start, stop)": "window= as start..stop",
+}
 _MODELS = [("", "BiLSTM with attention"), ("lstm", "LSTM with attention"), ("retain", "RETAIN")]
 
 
@@ -73,6 +86,24 @@ class Preview:
         top = [] if first is None else first.slice(0, PREVIEW_ROWS).to_pylist()
         rows = [["" if c is None else str(c)[:CELL_CHARACTERS] for c in row.values()] for row in top]
         return cls(path.name, table.columns, rows)
+
+    def holds(self, name: str, pattern: str) -> bool:
+        """Whether the column's first cells all have this shape."""
+        cells = [
+            cell.strip()
+            for row in self.rows
+            for own, cell in zip(self.columns, row, strict=False)
+            if own == name
+        ]
+        return any(cells) and all(re.fullmatch(pattern, cell) for cell in cells if cell)
+
+    def time_of_day(self) -> str:
+        """A column of times of day, if the table also has dates for them to go with."""
+        if any(self.holds(name, LOOKS_LIKE_DATE) for name in self.columns[:PREVIEW_COLUMNS]):
+            for name in self.columns:
+                if re.fullmatch(r"time(.?of.?day)?|clock", fold(name)) and self.holds(name, r"\d\d?:\d\d.*"):
+                    return name
+        return ""
 
 
 def guess(columns: list[str], parts: list[str]) -> dict[str, str]:
@@ -113,18 +144,32 @@ class Form:
 
     def read_table(self) -> pd.DataFrame:
         self._open()
-        table = read_table(self.path, **arguments(self.fields))
+        from visfa_gpu.widgets.gng.given import as_categories  # Slow to import, and a log does not need it.
+
+        given = arguments(self.fields)
+        table = as_categories(read_table(self.path, **given), given.get("text", ()))
         table.attrs["title"] = self.path.name
         return table
+
+    def _open_outcomes(self, path: Path, encoding: str | None) -> None:
+        """As in read_events, the layout that the user gave is the log's own."""
+        sheet = None
+        if path.suffix.lower() in WORKBOOKS:
+            sheet = self._add("labels_sheet", "Sheet of the outcomes", group="file") or None
+        try:
+            self.previews.append(Preview.of(path, {"encoding": encoding, "sheet": sheet}))
+        except VisfaError as error:
+            raise VisfaError(str(error).replace("Pass sheet=", "Pass labels_sheet=")) from error
 
     def ask_about_events(self) -> None:
         self.fields, self.previews = [], []
         options = self._open()
         if self.outcomes:
-            # As in read_events, the layout that the user gave is the log's own.
-            self.previews.append(Preview.of(self.outcomes, {"encoding": options.get("encoding")}))
+            self._open_outcomes(self.outcomes, options.get("encoding"))
         own, labelled = self.previews[0].columns, self.previews[-1].columns
-        likely = guess(own, [part for part in _WORDS if part != "label" or not self.outcomes])
+        clock = self.previews[0].time_of_day()
+        parts = [part for part in _WORDS if part != "label" or not self.outcomes]
+        likely = guess([name for name in own if name != clock], parts)
         likely_labelled = guess(labelled, ["label", "instance"]) if self.outcomes else likely
 
         def column(name: str, label: str, hint: str, empty: tuple[str, str] = CHOOSE) -> Any:
@@ -132,6 +177,14 @@ class Form:
 
         instance = column("instance", "Who", "The id of each student, patient or other instance.")
         time = column("time", "When", "Dates, times or numbers.")
+        clock = self._add(
+            "clock",
+            "Time of day",
+            "If it has a column of its own, beside the date.",
+            "columns" if clock else "more",
+            options=[("", "None"), *named(name for name in own if name != time)],
+            value=clock if self.previews[0].holds(time, LOOKS_LIKE_DATE) else "",
+        )
         feature = column("feature", "What", "", ("", "None: each feature has its own column"))
         label = Field(
             "label",
@@ -140,15 +193,19 @@ class Form:
             options=[CHOOSE, *named(labelled)],
             value=likely_labelled.get("label", ""),
         ).holding(self.chosen)
-        taken = {instance, time, feature, label.value}
+        taken = {instance, time, clock, feature, label.value}
         if feature:
             values = column("value", "How much", "", ("", "None: count the rows"))
             taken.add(values)
         else:
-            facts = [self.chosen.get("outcome_time"), *self.chosen.get("attributes", ())]
-            spare = [name for name in own if name not in {*taken, *facts, *self.chosen.get("also", ())}]
+            used = {*taken, *self.chosen.get("attributes", ()), *self.chosen.get("also", ())}
+            used |= {self.chosen.get("outcome_time"), self.chosen.get("align")} - {"first"}
+            # The reader finds the outcomes' columns in the log in any letter case.
+            elsewhere = {fold(name) for name in used.difference(own) if name}
+            spare = [name for name in own if name not in used and fold(name) not in elsewhere]
+            ticked = [name for name in spare if name != own[0] or fold(name) not in _UNNAMED]
             hint = "Untick any that gives the outcome away."
-            values = spare and self._add("features", "Features", hint, options=named(spare), value=spare)
+            values = ticked and self._add("features", "Features", hint, options=named(spare), value=ticked)
         if values:
             self._add("kind", "The values are", options=_KINDS)
         self._add("step", "One time step", "Such as 6h, 7D or 10. Empty means a day, or 1.")
@@ -168,8 +225,12 @@ class Form:
             self._add(name, label, hint, "more", **more)
 
         starts = [("", "On one calendar"), ("first", "From each instance's first event")]
+        starts += [
+            (name, f"From the time in “{name}”") for name in spare if name not in ("calendar", "first")
+        ]
         add("align", "Count time", options=starts)
-        add("window", "Time observed", "Such as 48h, 90D or 30. Empty means the whole log.")
+        hint = "Such as 48h, 30 or 2024-01-01..2024-04-01. Empty means the whole log."
+        add("window", "Time observed", hint, parse=span)
         hint = "Instances whose outcome comes within the time observed are left out."
         add("outcome_time", "Time of the outcome", hint, options=[("", "None"), *named(spare)])
         if spare:
@@ -197,15 +258,40 @@ class Form:
     def model(self) -> str:
         return arguments(self.fields).get("model", "bilstm")
 
+    def _features(self, ticked: list[str] | None, only: list[str] | None) -> dict[str, Any]:
+        """Name the columns to leave out, since the reader checks no listed one for copies of the label."""
+        if ticked is None:
+            return {"features": only}
+        own = self.previews[0].columns
+        if len(set(map(fold, own))) < len(own):  # Only value= tells "T" from "t".
+            return {"value": ticked}
+        offered = next(each.options for each in self.fields if each.name == "features")
+        return {"features": dict.fromkeys({name for name, _ in offered or ()}.difference(ticked))}
+
+    def _labels(self, sheet: str | None) -> Path | pa.Table | None:
+        if sheet is None:
+            return self.outcomes
+        table = open_table(self.outcomes, TableOptions(sheet=sheet))
+        if not (batches := list(table.batches(table.columns))):
+            raise VisfaError(f"The sheet {sheet!r} has no rows of data.")
+        return pa.concat_tables(batches)
+
     def read_events(self) -> xr.Dataset:
         given = arguments(each for each in self.fields if each.name not in ("model", "explain"))
         also = given.pop("also", [])
         for name in given.keys() & {"instance", "labels_instance"}:
             given[name] = [given[name], *also]
-        if "features" in given:
-            given["value"] = given.pop("features")
-        given["features"] = given.pop("only", None)
-        data = read_events(self.path, labels=self.outcomes, quiet=True, **given)
+        if "clock" in given:
+            given["time"] = [given["time"], given.pop("clock")]
+        given |= self._features(given.pop("features", None), given.pop("only", None))
+        labels = self._labels(given.pop("labels_sheet", None))
+        try:
+            data = read_events(self.path, labels=labels, quiet=True, **given)
+        except VisfaError as error:
+            message = str(error).replace("The DataFrame", self.previews[-1].title)
+            for old, new in _ON_THE_FORM.items():
+                message = message.replace(old, new)
+            raise VisfaError(message) from error
         by_size = np.argsort(-np.bincount(class_codes(data)), kind="stable")
         self.classes = [str(name) for name in data["class"].values[by_size]]
         if len(by_size) == 2:  # The second class is the one explained: the rarer, unless the user says.
@@ -230,6 +316,6 @@ class Form:
 
 def likely_label(table: pd.DataFrame) -> str | None:
     """A table's only column of a few repeated words, if it has one."""
-    words = table.select_dtypes(["str", "bool"]).nunique()
+    words = table.select_dtypes(["str", "bool", "category"]).nunique()
     fitting = words[(words > 1) & (words <= min(MOST_LABELS, len(table) // 2))]
     return str(fitting.index[0]) if len(fitting) == 1 else None
