@@ -32,7 +32,7 @@ def _check_dims(result: xr.Dataset, summary: str) -> None:
     for dim in _DIMS[summary]:
         if dim not in result.dims:
             raise VisfaError(
-                f"Select from a result with lists, as in .sel({{{dim!r}: [...]}}), so that no dimension is lost."
+                f"Select with lists, as in .sel({{{dim!r}: [...]}}), so that no dimension is lost."
             )
         if not result.sizes[dim] and dim != "cluster":
             raise VisfaError(f"The selection from this result leaves no {dim} to draw.")
