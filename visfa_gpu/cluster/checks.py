@@ -13,7 +13,7 @@ LINKAGES = ("ward", "average", "single")
 
 
 def with_nan(X: Any) -> Any:
-    """With NaN for masked cells and pandas' NA. Dates are refused, which scikit-learn trips over or counts."""
+    """With NaN for masked cells and pandas' NA. A column of dates is refused."""
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else X.data
     if not isinstance(X, pd.DataFrame):
