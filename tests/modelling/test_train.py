@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+import torch
 import xarray as xr
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_score
 
@@ -190,3 +191,34 @@ def test_training_that_is_abandoned_leaves_no_run(study, refused):
 )
 def test_bad_arguments_are_refused(message, options, study, refused):
     refused(message, study.train, **options)
+
+
+def test_a_series_of_groups_is_matched_by_its_ids(study):
+    group = pd.Series(np.arange(240) // 4)
+    run = study.train(group=group.sample(frac=1, random_state=0), epochs=1)
+    assert (run.instances.groupby(group)["split"].nunique() == 1).all()
+
+
+def test_an_index_that_could_be_rows_or_ids_is_refused(tmp_path, data):
+    study = vf.Study.create(tmp_path / "s.zarr", data.isel(instance=slice(None, None, -1)))
+    group = pd.Series(np.arange(240) // 7)
+    with pytest.raises(vf.VisfaError, match="row numbers or instance ids"):
+        study.train(group=group, epochs=1)
+    run = study.train(group=group.loc[study.data["instance"].values], epochs=1)
+    assert (run.instances.groupby(group)["split"].nunique() == 1).all()
+
+
+def test_the_callers_autocast_changes_nothing(study, data):
+    expected = study.train(epochs=1).probabilities()
+    with torch.autocast("cpu"):
+        run = study.train(epochs=1)
+        np.testing.assert_allclose(run.predict(data), expected, atol=1e-6)
+    np.testing.assert_array_equal(run.probabilities(), expected)
+
+
+def test_one_name_or_a_list_in_the_wrong_place(study, data, refused):
+    run = study.add_attributions(data["value"])
+    assert run.instance(data["instance"][3], features="Glucose")["feature"].values.tolist() == ["Glucose"]
+    refused("one id", run.instance, [3, 4])
+    refused("one id", run.instance, data["instance"][:2])
+    refused("of its own", study.compare, [run.name])

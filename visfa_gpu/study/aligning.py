@@ -7,6 +7,22 @@ import xarray as xr
 from visfa_gpu.errors import VisfaError, listing
 
 
+def labelled(column: pd.Series, ids: pd.Index, what: str) -> xr.DataArray | pd.Series:
+    """A Series whose index holds instance ids is matched by them; any other goes by position."""
+    if not column.index.isin(ids).all():
+        return column
+    if (
+        isinstance(column.index, pd.RangeIndex)
+        and column.index.equals(pd.RangeIndex(len(ids)))
+        and not column.index.equals(ids)
+    ):
+        raise VisfaError(
+            f"The index of {what} could be row numbers or instance ids, which are in another order. "
+            f"Pass {what}.to_numpy() for rows, or {what}.loc[study.data['instance'].values] for ids."
+        )
+    return xr.DataArray(column.to_numpy(), {"instance": column.index.values}, "instance")
+
+
 def aligned(array: xr.DataArray, data: xr.Dataset, what: str) -> xr.DataArray:
     """`array` in the study's order. A dimension without coordinates can only go by position."""
     for dim in array.dims:

@@ -40,7 +40,9 @@ def running(panel: Panel) -> Iterator[None]:
     """A light model works on several blocks at once. A user's module leaves the user's seeds alone."""
     cards = [panel.device] if panel.device.type == "cuda" else []
     threads = one_thread() if panel.is_light else nullcontext()
-    with gradients_on(), threads, torch.random.fork_rng(cards, enabled=not panel.is_ours):
+    # The caller's autocast would reach this thread's blocks only.
+    precision = torch.autocast(panel.device.type, enabled=False) if panel.is_light else nullcontext()
+    with gradients_on(), threads, precision, torch.random.fork_rng(cards, enabled=not panel.is_ours):
         yield
 
 

@@ -159,7 +159,8 @@ class Run(Explorable):
     def predict(self, data: xr.Dataset | xr.DataArray) -> xr.DataArray:
         """Probabilities (instance, class) for other data, which needs no labels.
 
-        Features are matched by name and steps by time. With folds, it is the mean of their models.
+        Features are matched by name and steps by time. Without a `length`, no step is padding. With folds,
+        it is the mean of their models.
         """
         panel = self.panel
         from visfa_gpu.study.predicting import predict
@@ -217,11 +218,14 @@ class Run(Explorable):
         """
         method, cohort = self.resolve_method(method), self.study.cohort
         ids = cohort.data.indexes["instance"]
+        if pd.api.types.is_list_like(id) and getattr(id, "ndim", 1):
+            raise VisfaError("instance takes one id. For several, use run.attribution().sel(instance=ids).")
         row = ids.get_indexer(pd.Index([np.asarray(id).item() if isinstance(id, xr.DataArray) else id]))[0]
         if row < 0:
             raise VisfaError(f"Unknown instance {id!r:.60}. The ids are {listing(ids[:3])} and so on.")
         steps = slice(int(cohort.length[row]))
-        columns = slice(None) if features is None else [cohort.feature_index(name) for name in features]
+        names = [features] if isinstance(features, str) else features
+        columns = slice(None) if names is None else np.array([*map(cohort.feature_index, names)], int)
         stored = self.group.rows(method)
         attribution = stored.oindex[(row, steps, columns)[: stored.ndim]]
         variables = {

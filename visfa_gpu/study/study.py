@@ -206,6 +206,10 @@ class Study:
 
     def compare(self, *runs: str | Run) -> pd.DataFrame:
         """The given runs, or all, side by side: their inputs, metrics and faithfulness."""
+        if not all(isinstance(run, str | Run) for run in runs):
+            raise VisfaError(
+                "compare takes each run or name as an argument of its own: study.compare(*runs)."
+            )
         known = self.runs
         chosen = [run if isinstance(run, Run) else known[run] for run in runs] or list(known.values())
         index = pd.Index([run.name for run in chosen], name="run")

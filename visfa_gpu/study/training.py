@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import safetensors.torch
+import torch
 import xarray as xr
 from safetensors import SafetensorError
 
@@ -18,7 +19,7 @@ from visfa_gpu.models import splits, training
 from visfa_gpu.models.attribution import Panel
 from visfa_gpu.models.classifier import freeze, gradients_on
 from visfa_gpu.models.networks import Architecture, Network
-from visfa_gpu.study.aligning import aligned
+from visfa_gpu.study.aligning import aligned, labelled
 from visfa_gpu.study.cohort import Cohort
 from visfa_gpu.study.design import Design
 from visfa_gpu.study.explaining import announce, explain, path_steps
@@ -68,6 +69,8 @@ class Request:
 
 def _groups(data: xr.Dataset, group: Any) -> np.ndarray:
     """A number for each instance's group. An instance with none is a group of its own."""
+    if isinstance(group, pd.Series) and group.index.is_unique:
+        group = labelled(group, data.indexes["instance"], "group")
     if isinstance(group, str):
         if group not in attribute_names(data):
             raise unknown("attribute", group, attribute_names(data))
@@ -131,7 +134,7 @@ def train(cohort: Cohort, device: str, request: Request) -> str:
     levels = tuple(len(names or ()) for names in inputs.static.values())
     sizes = (inputs.stop - inputs.start, len(inputs.features), len(cohort.classes))
     architecture = Architecture(request.model, *sizes, levels, int(request.hidden))
-    with new_run(cohort.root, request.name, request.model) as writer:
+    with new_run(cohort.root, request.name, request.model) as writer, torch.autocast(place, enabled=False):
         networks, source = [], inputs.source(cohort)
         history: list[dict[str, float]] = []
 
