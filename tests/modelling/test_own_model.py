@@ -200,6 +200,14 @@ def nan_late(value):
         ("returns probabilities", lambda value: low_pressure(value)[:, None].sigmoid().squeeze(1), {}),
         ("returns probabilities", lambda value: value.sum(1)[:, :2].softmax(1), {}),
         ("no gradient", lambda value: low_pressure(value).detach(), {}),
+        ("no gradient", lambda value: low_pressure(value.detach()) * torch.ones(1).requires_grad_(), {}),
+        ("returns probabilities", lambda value: value.sum(1)[:, :2].log_softmax(1).exp(), {}),
+        ("fixed numbers", low_pressure, {"preprocess": lambda value: scale(value) - scale(value).mean(0)}),
+        (
+            "fixed numbers",
+            low_pressure,
+            {"preprocess": lambda value: (value - value.nanmean(0)).nan_to_num()},
+        ),
         ("features=", lambda value: value @ torch.ones(7), {}),
         ("Unknown feature 'Pulse'", low_pressure, {"features": ["Pulse"]}),
         ("no argument", low_pressure, {"static": ["age"]}),
@@ -214,6 +222,58 @@ def test_a_module_that_does_not_fit_is_refused(message, function, options, study
 
 def test_a_module_that_mixes_the_instances_of_a_batch_is_refused(study, refused):
     refused("batch_first", study.add_model, modules.Lstm(batch_first=False), preprocess=scale)
+    shorter = lambda value: scale(value)[:, :9]  # noqa: E731
+    refused("batch_first", study.add_model, modules.Lstm(batch_first=False), preprocess=shorter)
+
+
+def filled_forward(value):
+    return scale(value).gather(1, (~value.isnan() * torch.arange(12)[:, None]).cummax(1)[0])
+
+
+@pytest.mark.parametrize("gaps", [True, False])
+@pytest.mark.parametrize(
+    ("preprocess", "function"),
+    [
+        (filled_forward, lambda value: -value[:, 7, 1]),
+        (lambda value: scale(value).flip(1), lambda value: -value[:, 4:7, 1].sum(1)),
+        (lambda value: scale(value)[..., [1, 0, 2, 3, 4]], lambda value: -value[:, 5:8, 0].sum(1)),
+    ],
+    ids=["filled", "reversed", "reordered"],
+)
+def test_a_value_that_preprocess_moves_keeps_its_contribution(preprocess, function, gaps, tmp_path, data):
+    data = data if gaps else data.fillna(80).drop_vars("length")
+    study = vf.Study.create(tmp_path / "s.zarr", data)
+    inside = study.add_model(Formula(lambda value: function(preprocess(value))))
+    run = study.add_model(Formula(function), preprocess=preprocess)
+    np.testing.assert_allclose(run.attribution(), inside.attribution(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "preprocess",
+    [lambda value: scale(value).clamp(-1, 1), lambda value: torch.from_numpy(scale(value).numpy())],
+)
+def test_a_value_that_stays_in_place_counts_without_a_gradient_through_preprocess(preprocess, study, data):
+    run = study.add_model(Formula(low_pressure), preprocess=preprocess)
+    np.testing.assert_array_equal(run.attribution()[:, 5:8, 1] != 0, data["value"][:, 5:8, 1].notnull())
+
+
+class Mean(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(-torch.ones(1))
+
+    def forward(self, value, lengths: torch.Tensor | None = None):
+        total = self.weight * value[:, :, 1].sum(1)
+        return total if lengths is None else total / lengths
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize(
+    "wrap", [nn.DataParallel, torch.jit.script, lambda module: torch.compile(module, backend="eager")]
+)
+def test_a_wrapped_module_still_gets_its_lengths(wrap, study):
+    expected, run = (study.add_model(module, preprocess=scale) for module in (Mean(), wrap(Mean())))
+    np.testing.assert_allclose(run.attribution(), expected.attribution(), atol=1e-6)
 
 
 def test_a_nan_in_a_later_block_leaves_no_half_written_run(tmp_path, data, monkeypatch):

@@ -21,6 +21,21 @@ WIDEST_REPRESENTATION = 1024
 MOST_LIGHT_WEIGHTS = 2**19
 _RESHAPING = ("View", "Reshape", "UnsafeView", "Squeeze", "Unsqueeze", "Select", "Slice", "Clone", "ToCopy")
 _FILL = "Pass preprocess= to scale and fill them as in training, such as preprocess=torch.nan_to_num."
+_NO_GRADIENT = (
+    "The module's logits have no gradient. It and preprocess must be torch code without "
+    "detach(), no_grad() or NumPy. Otherwise compute attributions and use add_attributions."
+)
+_PROBABILITIES = (
+    "The module returns probabilities, and its logits are needed. Leave out its last sigmoid or softmax."
+)
+
+
+def _unwrapped(module: nn.Module) -> nn.Module:
+    """DataParallel and torch.compile hide the arguments of `forward`."""
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return _unwrapped(module.module)
+    inner = dict(module.named_children()).get("_orig_mod")
+    return module if inner is None else _unwrapped(inner)
 
 
 def _copied(module: nn.Module, preprocess: Any) -> tuple[nn.Module, Any]:
@@ -30,7 +45,8 @@ def _copied(module: nn.Module, preprocess: Any) -> tuple[nn.Module, Any]:
     )
     memo = {id(each): each.detach().clone() for each in kept if isinstance(each, Tensor) and not each.is_leaf}
     try:
-        with gradients_on():
+        # TorchScript copies its weights by an operation that would otherwise join a graph.
+        with torch.inference_mode(False), torch.no_grad():
             return copy.deepcopy((module, preprocess), memo)
     except (TypeError, RuntimeError, copy.Error) as error:
         raise VisfaError(
@@ -88,7 +104,7 @@ def _blaming(what: str, value: Tensor) -> Iterator[None]:
         yield
     except (VisfaError, torch.OutOfMemoryError):
         raise
-    except (RuntimeError, TypeError, ValueError, IndexError, AttributeError, AssertionError) as error:
+    except (RuntimeError, TypeError, ValueError, LookupError, AttributeError, AssertionError) as error:
         cause = " ".join(str(error).split())[:300]
         raise VisfaError(
             f"{what} failed on a batch of shape {tuple(value.shape)} (instance, time, feature): {cause} "
@@ -116,6 +132,7 @@ class OwnModule:
             )
         if preprocess is not None and not callable(preprocess):
             raise VisfaError(f"preprocess must be a function of a tensor, not {type(preprocess).__name__}.")
+        module = _unwrapped(module)
         self._module, self._preprocess = _copied(module, preprocess)
         for part in (self._module, self._preprocess):
             if isinstance(part, nn.Module):
@@ -138,7 +155,7 @@ class OwnModule:
         self._takes, self._preprocess_takes = _arguments(module), _arguments(preprocess) if preprocess else []
         self._static = _static_arguments(self._takes, static)
         self._columns = list(columns)
-        # Whether gradients are taken after `preprocess`, which is so where it keeps the shape.
+        # Whether gradients are taken after `preprocess`, which is so where it leaves each value in its place.
         self._after_preprocess = True
         self._baseline = torch.empty(0)
 
@@ -150,7 +167,7 @@ class OwnModule:
 
     def fit_baseline(self, sample: Batch) -> None:
         prepared = self._prepared(sample.value, sample).detach()
-        self._after_preprocess = prepared.shape == sample.value.shape
+        self._after_preprocess = prepared.shape == sample.value.shape and not self._moves_values(sample)
         values = (
             prepared.float().masked_fill(sample.value.isnan(), torch.nan)
             if self._after_preprocess
@@ -159,18 +176,47 @@ class OwnModule:
         means = [robust_mean(column) for column in events_of(to_array(values), to_array(sample.length))]
         self._baseline = torch.from_numpy(np.array(means, np.float32)).to(self.device)
 
-    def check_independence(self, batch: Batch) -> None:
-        """Refuse a module whose answer for one instance depends on the others in its batch."""
+    def _moves_values(self, sample: Batch) -> bool:
+        """Whether `preprocess` carries values into gaps or to other places, as its gradient tells."""
+        gap = sample.value.isnan()
+        noise = torch.rand(gap.shape, generator=torch.Generator().manual_seed(0)).to(gap.device)
+        with gradients_on():
+            value = sample.value.clone().requires_grad_()
+            try:
+                prepared = self._prepared(value, sample)
+                of_gaps, of_half = (
+                    torch.autograd.grad(prepared, value, noise * cells, retain_graph=True)[0][~gap]
+                    for cells in (gap, noise > 0.5)
+                )
+            except (VisfaError, RuntimeError):  # It has no gradient to tell by.
+                return False
+        half = (noise > 0.5)[~gap]
+        moved = of_half[~half].any() and not of_half[half].all()
+        return bool((of_gaps + of_half).isfinite().all() and (of_gaps.any() or moved))
+
+    def check(self, batch: Batch) -> None:
+        """Refuse what shows only on a whole batch: above all, an answer that depends on the other instances."""
         row = len(batch.length) // 2
         with gradients_on():
             point = self.encode(batch).inputs[0].detach().clone().requires_grad_()
-            (gradient,) = torch.autograd.grad(self._finish(batch, point).logits[row].diff().sum(), point)
-        others = torch.cat([gradient[:row], gradient[row + 1 :]])
-        if self._after_preprocess and others.nan_to_num().any():
+            logits = self._finish(batch, point).logits
+            (gradient,) = torch.autograd.grad(logits[row].diff().sum(), point, allow_unused=True)
+        if gradient is None:
+            raise VisfaError(_NO_GRADIENT)
+        if (logits >= 0).all() and ((logits.sum(1) - 1).abs() < 1e-5).all():
+            raise VisfaError(_PROBABILITIES)
+        mixes = torch.cat([gradient[:row], gradient[row + 1 :]]).nan_to_num().any()
+        if mixes or (self._after_preprocess and not self._prepares_alike(batch, point[:row].detach())):
             raise VisfaError(
                 "The module's logits for one instance depend on the other instances in its batch. It gets "
-                "(batch, time, feature): check batch_first=True on its recurrent and Transformer layers."
+                "(batch, time, feature): check batch_first=True on its recurrent and Transformer layers, and "
+                "that preprocess scales by fixed numbers, not by those of the batch."
             )
+
+    def _prepares_alike(self, batch: Batch, first: Tensor) -> bool:
+        """Whether the batch's `first` inputs are the same without the rest."""
+        alone = self.encode(Batch(*(part[: len(first)] for part in batch))).inputs[0]
+        return torch.allclose(alone, first, rtol=1e-3, atol=1e-4, equal_nan=True)
 
     def _prepared(self, value: Tensor, batch: Batch) -> Tensor:
         if self._preprocess is None:
@@ -235,15 +281,9 @@ class OwnModule:
                 f"padding. {_FILL}"
             )
         if torch.is_grad_enabled() and not logits.requires_grad:
-            raise VisfaError(
-                "The module's logits have no gradient. It and preprocess must be torch code without "
-                "detach(), no_grad() or NumPy. Otherwise compute attributions and use add_attributions."
-            )
+            raise VisfaError(_NO_GRADIENT)
         if _are_probabilities(logits):
-            raise VisfaError(
-                "The module returns probabilities, and its logits are needed. Leave out its last sigmoid "
-                "or softmax."
-            )
+            raise VisfaError(_PROBABILITIES)
         logits = logits.float().reshape(count, -1)
         if logits.shape[1] == 1:
             logits = torch.cat([torch.zeros_like(logits), logits], 1)

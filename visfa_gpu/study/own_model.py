@@ -14,7 +14,7 @@ from visfa_gpu.models.attribution import Panel
 from visfa_gpu.models.classifier import as_batch, batches
 from visfa_gpu.models.own_module import OwnModule
 from visfa_gpu.models.quality import better_order
-from visfa_gpu.study.aligning import aligned
+from visfa_gpu.study.aligning import aligned, labelled
 from visfa_gpu.study.cohort import Cohort
 from visfa_gpu.study.design import Design
 from visfa_gpu.study.explaining import announce, explain, path_steps, running
@@ -40,8 +40,8 @@ def _logit_columns(known: np.ndarray, classes: Any) -> list[int]:
 
 def _held_out(cohort: Cohort, test: Any) -> np.ndarray:
     data, ids = cohort.data, cohort.data.indexes["instance"]
-    if isinstance(test, pd.Series) and test.dtype.kind == "b" and test.index.isin(ids).all():
-        test = xr.DataArray(test.to_numpy(), {"instance": test.index.values}, "instance")
+    if isinstance(test, pd.Series) and test.dtype.kind == "b":
+        test = labelled(test, ids, "test")
     if isinstance(test, xr.DataArray) and test.dtype.kind == "b" and test.dims == ("instance",):
         test = aligned(test, data, "test")
     given = np.asarray(sorted(test) if isinstance(test, set | frozenset) else test)
@@ -106,7 +106,7 @@ def add_model(
         with running(panel):
             sample = as_batch(take_rows(inputs.source(cohort), rows).arrays, model.device)
             model.fit_baseline(sample)
-            model.check_independence(next(batches(model, sample))[1])
+            model.check(next(batches(model, sample))[1])
         writer.record.update(model="module", module=type(module).__name__, covers=covers)
         _check_order(explain(writer, cohort, inputs, panel, Design(split), SEED, steps), cohort, columns)
     announce(writer.name, writer.record)
