@@ -59,3 +59,19 @@ def test_probabilities_are_calibrated_on_a_new_cohort(run):
 def test_data_that_does_not_fit_is_refused(message, spoil, run, some):
     with pytest.raises(vf.VisfaError, match=message):
         run.predict(spoil(some))
+
+
+def test_data_cut_to_a_models_window_keeps_its_lengths(study, data):
+    run = study.train(time=(6, 10), epochs=1)
+    for steps in (slice(6, 11), slice(3, None)):
+        np.testing.assert_allclose(run.predict(data.isel(time=steps)), run.probabilities(), atol=1e-6)
+    with pytest.raises(vf.VisfaError, match="times"):
+        run.predict(data.isel(time=[0, 2, 4, 6]))
+
+
+def test_padding_without_a_length_is_pointed_out(run, some, caplog):
+    run.predict(some)
+    run.predict(some["value"].fillna(80))
+    assert not caplog.records
+    run.predict(some["value"])
+    assert "no length" in caplog.text

@@ -1,5 +1,6 @@
 """A run's probabilities for other data, matched to the study by feature names and times."""
 
+import logging
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,8 @@ from visfa_gpu.study.cohort import Cohort
 from visfa_gpu.study.explaining import running
 from visfa_gpu.study.inputs import Inputs
 from visfa_gpu.summary.weights import in_use
+
+log = logging.getLogger("visfa_gpu")
 
 
 def _as_dataset(data: Any) -> xr.Dataset:
@@ -75,7 +78,7 @@ def _first_step(given: np.ndarray, trained: np.ndarray, start: int) -> int:
     if _same(given, trained) or unlabelled:
         return start
     for first in range(len(given)):
-        if _same(given[first:], trained[start:]):
+        if _same(given[first:], trained[start:]) and _same(given[first::-1], trained[start::-1]):
             return first
     # Dates of another period: what matters is the time since the first.
     if given.dtype.kind == trained.dtype.kind == "M" and _same(given - given[0], trained - trained[0]):
@@ -84,6 +87,20 @@ def _first_step(given: np.ndarray, trained: np.ndarray, start: int) -> int:
         f"The data's times are {listing(given[:3])} and so on, but the model takes "
         f"{listing(trained[start:][:3])} and so on. Give the data the study's time steps."
     )
+
+
+def _lengths(data: xr.Dataset, cohort: Cohort) -> np.ndarray:
+    if "length" in data:
+        if not (data["length"].values >= 1).all():
+            raise VisfaError("length must be 1 or more for every instance.")
+        return data["length"].values.astype(np.int64)
+    padded = (cohort.length < cohort.shape[1]).any()
+    if padded and data["value"].isel(time=-1).isnull().all("feature").any():
+        log.warning(
+            "The data has no length, so empty steps at the end are read as gaps. If they are padding, as in "
+            "the study, pass a tensor with its length."
+        )
+    return np.full(data.sizes["instance"], data.sizes["time"])
 
 
 def _predict(panel: Panel, steps: int, coords: xr.Dataset, block: Block) -> np.ndarray:
@@ -101,11 +118,10 @@ def _predict(panel: Panel, steps: int, coords: xr.Dataset, block: Block) -> np.n
 
 def predict(data: Any, cohort: Cohort, inputs: Inputs, panel: Panel) -> xr.DataArray:
     data = _as_dataset(data)
-    count, steps = data.sizes["instance"], data.sizes["time"]
-    length = data["length"].values if "length" in data else np.full(count, steps)
-    if not (length >= 1).all():
-        raise VisfaError("length must be 1 or more for every instance.")
+    length = _lengths(data, cohort)
     first = _first_step(data["time"].values, cohort.data["time"].values, inputs.start)
+    # Lengths beyond the data's steps are from before it was cut, so they count from the study's first.
+    skipped = max(first, inputs.start) if length.max() > data.sizes["time"] else first
     # A model of the study's last steps reads on; one of an earlier window stops where that does.
     window = slice(first, first + inputs.stop - inputs.start if inputs.stop < cohort.shape[1] else None)
     value, columns = data["value"].transpose(*DIMS).isel(time=window), _columns(data, cohort, inputs)
@@ -114,7 +130,7 @@ def predict(data: Any, cohort: Cohort, inputs: Inputs, panel: Panel) -> xr.DataA
     stored = value.chunks is not None and value.data.name == cohort.data["value"].data.name
     arrays = {
         "value": cohort.value if stored else value.variable,
-        "length": np.clip(length.astype(np.int64) - first, 0, value.shape[1]),
+        "length": np.clip(length - skipped, 0, value.shape[1]),
         "static": inputs.static_values(data),
     }
     source = Source(arrays, block_rows(value.shape[1] * value.shape[2]))
