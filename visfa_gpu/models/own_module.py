@@ -195,7 +195,7 @@ class OwnModule:
         return bool((of_gaps + of_half).isfinite().all() and (of_gaps.any() or moved))
 
     def check(self, batch: Batch) -> None:
-        """Refuse what shows only on a whole batch: above all, an answer that depends on the other instances."""
+        """Refuse what shows only on a whole batch: above all, an answer that depends on its other rows."""
         row = len(batch.length) // 2
         with gradients_on():
             point = self.encode(batch).inputs[0].detach().clone().requires_grad_()
