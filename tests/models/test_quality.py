@@ -67,3 +67,12 @@ def test_calibration_recovers_the_true_probabilities_from_a_balanced_sample():
     logits = np.c_[np.zeros(8000), 5 * score + 3]
     fit = calibrate(logits, label, np.where(label, 1.0, 9.0))
     np.testing.assert_allclose(softmax(logits * fit[0] + fit[1:], axis=1)[:, 1], truth, atol=0.04)
+
+
+def test_a_tiny_class_does_not_hide_skill_at_the_others():
+    rng = np.random.default_rng(0)
+    label = np.repeat([0, 1, 2, 3], [40, 40, 40, 1])
+    probability = rng.dirichlet(np.ones(4), len(label))
+    probability[:, 0] += label == 0
+    quality = assess(probability / probability.sum(1, keepdims=True), label)
+    assert quality.estimates["auroc"].value < 0.78 and not quality.no_better_than_chance

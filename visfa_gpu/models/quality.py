@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.stats import rankdata
+from scipy.stats import norm, rankdata
 
 Z_INTERVAL = 1.96
 # One in 200 models that know nothing passes for better than chance.
@@ -69,10 +69,13 @@ def assess(probability: np.ndarray, label: np.ndarray, group: np.ndarray | None 
     present, index, counts = np.unique(label, return_inverse=True, return_counts=True)
     scored = present[1:] if probability.shape[1] == 2 else present
     auroc, influence = 0.0, np.zeros(len(label))
-    for each in scored:
+    # A tiny class leaves the mean in doubt, however well the others are told apart.
+    z_alone, one_stands_out = norm.isf(norm.sf(Z_CHANCE) / (2 * len(scored))), False
+    for each, by_chance in zip(scored, _chance_deviation(counts)[len(present) - len(scored) :], strict=True):
         area, its_influence = _auroc(probability[:, each], label == each)
         auroc += area / len(scored)
         influence += its_influence / len(scored)
+        one_stands_out |= area - 0.5 >= z_alone * max(np.sqrt(_variance(its_influence, group)), by_chance)
     auroc, variance = min(auroc, 1.0), _variance(influence, group)
     correct = probability.argmax(1) == label
     recall = np.bincount(index, correct) / counts
@@ -84,7 +87,7 @@ def assess(probability: np.ndarray, label: np.ndarray, group: np.ndarray | None 
         "accuracy": _estimate(correct.mean(), by_correct, len(label), counts.max() / len(label)),
     }
     deviation = max(np.sqrt(variance), _chance_deviation(counts).mean())
-    return Quality(estimates, bool(auroc - 0.5 < Z_CHANCE * deviation))
+    return Quality(estimates, bool(auroc - 0.5 < Z_CHANCE * deviation and not one_stands_out))
 
 
 def better_order(probability: np.ndarray, label: np.ndarray) -> np.ndarray | None:
