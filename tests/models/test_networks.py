@@ -118,3 +118,18 @@ def test_with_folds_each_instance_is_explained_by_its_own_model(arrays, place):
         np.testing.assert_allclose(
             to_array(found["logits"])[fold == index], expected[fold == index], atol=2e-3
         )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_default_of_float64_changes_nothing(arrays, kind, place):
+    def results():
+        network = network_for(arrays, kind, place)
+        noisy = network.encode(as_batch(arrays, place), torch.Generator(place).manual_seed(0))
+        return explained(network, arrays)["contribution"], to_array(noisy.finish(*noisy.inputs).logits)
+
+    expected = results()
+    torch.set_default_dtype(torch.float64)
+    try:
+        np.testing.assert_equal(results(), expected)
+    finally:
+        torch.set_default_dtype(torch.float32)

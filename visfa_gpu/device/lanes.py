@@ -9,11 +9,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+# Those that Numba compiles for, and keeps its cache by.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Two registers a vector, so that four running sums hide the latency of a multiply-add.
-WIDTH = 32 if "+avx512f" in get_host_cpu_features() else 16
+WIDTH = 32 if "+avx512f" in _FEATURES else 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 

@@ -57,8 +57,8 @@ class _Steps:
 
     def __init__(self, length: Tensor, steps: int, span: int) -> None:
         step = torch.arange(steps, device=length.device)[:, None]
-        self.time, self.padding = (step / span).clamp(max=1), step >= length
-        self.even = ~self.padding / length
+        self.time, self.padding = (step.float() / span).clamp(max=1), step >= length
+        self.even = ~self.padding / length.float()
         mirrored = torch.where(self.padding, step, length - 1 - step)
         self._order = (mirrored * len(length) + torch.arange(len(length), device=length.device)).flatten()
 
@@ -232,4 +232,5 @@ class Network(nn.Module):
 
 
 def _kept(like: Tensor, dropped: float, noise: torch.Generator) -> Tensor:
-    return (torch.rand(like.shape, generator=noise, device=like.device) >= dropped) / (1 - dropped)
+    drawn = torch.rand(like.shape, generator=noise, device=like.device, dtype=like.dtype)
+    return (drawn >= dropped).to(like.dtype) / (1 - dropped)
