@@ -314,3 +314,9 @@ def test_all_of_arcene():
 def test_bad_input_is_named(table, arguments, message):
     with pytest.raises(VisfaError, match=message):
         VisualGNG(table, **arguments)
+
+
+def test_record_numbers_are_ids_and_amounts_are_not():
+    distinct = np.random.default_rng(0).permutation(150) * 7
+    notes = VisualGNG(IRIS.assign(mrn=distinct, SEQN=distinct, paid=distinct, lipid=distinct)).notes
+    assert [name for name, note in notes.items() if "left out" in note] == ["mrn", "SEQN"]

@@ -18,7 +18,10 @@ from visfa_gpu.errors import VisfaError, listing, unknown
 MOSTLY = 0.9
 MOST_CATEGORIES = 20
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|entrez.*|unnamed: 0|)|.*[a-z]I[dD]")
-_KEY_NAME = re.compile(r"(?i)(.*[\W_])?(no\.?|nr|number|code|key|serial|patient|subject|case)|.*(id|#)")
+_KEY_NAME = re.compile(
+    r"(?i)(.*[\W_])?(no\.?|nr|number|code|key|serial|patient|subject|case|mrn|seqn)"
+    r"|(?!.*(paid|lipid|acid|fluid|roid)$).*(id|#)"
+)
 _GENE_NAME = re.compile(r"(?i)(gene|probe(set)?|feature|transcript|protein|otu)(s|id)?")
 # Keys are sought among this many columns, from the left.
 KEY_COLUMNS = 50
