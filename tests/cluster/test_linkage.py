@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -144,7 +143,6 @@ def test_input_is_left_alone_and_a_mask_is_null():
         ([1, 2, 3], {}, "a row for each sequence"),
         (np.zeros((0, 3)), {}, "0 sample"),
         ([["a", "b"]], {}, "table of numbers"),
-        (pd.DataFrame({"a": [1, 2], "seen": pd.date_range("2020", periods=2)}), {}, "'seen' holds dates"),
         ([[1], [2]], {"method": "wards"}, "Did you mean 'ward'"),
         ([[1], [2]], {"device": "tpu"}, "Unknown device"),
     ],
@@ -154,6 +152,10 @@ def test_bad_input_is_named(rows, options, message):
         vf.linkage(rows, **options)
 
 
-def test_the_na_of_pandas_is_null():
+def test_the_na_of_pandas_is_null_and_its_dates_are_refused():
+    import pandas as pd
+
     table = pd.DataFrame([[0, 0], [3, 4], [pd.NA, 4]])
     np.testing.assert_array_equal(vf.linkage(table), vf.linkage([[0, 0], [3, 4], [np.nan, 4]]))
+    with pytest.raises(vf.VisfaError, match="'seen' holds dates"):
+        vf.linkage(pd.DataFrame({"a": [1, 2], "seen": pd.date_range("2020", periods=2)}))

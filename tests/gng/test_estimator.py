@@ -1,7 +1,6 @@
 import tracemalloc
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -214,17 +213,16 @@ def test_arguments_out_of_range_are_named(arguments):
         GNG(**arguments).fit(blob(0, 30)[0])
 
 
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
+def test_gaps_of_any_kind_and_dates_are_refused():
+    import pandas as pd
+
+    for table, message in [
         (
             np.ma.masked_equal([[1.0, 2], [3, -999], [5, 6]], -999),
             "NaN or infinite values, first in column 1",
         ),
         (pd.DataFrame({"a": [1.0, pd.NA, 3]}), "NaN or infinite values"),
         (pd.DataFrame({"a": [1.0, 2], "seen": pd.date_range("2020", periods=2)}), "'seen' holds dates"),
-    ],
-)
-def test_gaps_of_any_kind_and_dates_are_refused(table, message):
-    with pytest.raises(VisfaError, match=message):
-        GNG().fit(table)
+    ]:
+        with pytest.raises(VisfaError, match=message):
+            GNG().fit(table)

@@ -3,7 +3,6 @@
 import copy
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -55,14 +54,14 @@ def test_a_layer_under_training_gets_its_gradients():
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-def test_carrying_fills_gaps_as_pandas_does(place, dtype):
+def test_carrying_fills_each_gap_with_the_last_measurement(place, dtype):
     rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.integers(1, 9, (12, 15))).mask(rng.random((12, 15)) < 0.6)
-    value, gap = (
-        torch.tensor(part.to_numpy(float).reshape(12, 5, 3), dtype=dtype, device=place)
-        for part in (table.fillna(0), table.isna())
-    )
+    gap = rng.random((12, 5, 3)) < 0.6
+    value = np.where(gap, 0, rng.integers(1, 9, gap.shape))
+    last = np.maximum.accumulate(np.where(gap, 0, np.arange(12)[:, None, None]))
+    expected = np.take_along_axis(value, last, 0)
+    value, gap = (torch.tensor(part, dtype=dtype, device=place) for part in (value, gap))
     found, gradient = with_gradient(lambda given: carry(given, gap), value, torch.ones_like(value))
-    np.testing.assert_array_equal(found.detach().cpu().flatten(1), table.ffill().fillna(0))
+    np.testing.assert_array_equal(found.detach().cpu(), expected)
     # Each measurement counts once for every step that it stands for.
-    assert (gradient * value).sum(0).flatten().tolist() == table.ffill().sum().tolist()
+    np.testing.assert_array_equal((gradient * value).sum(0).cpu(), expected.sum(0))

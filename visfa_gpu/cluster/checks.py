@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils import check_array, check_random_state
 
 from visfa_gpu.device import Array, is_host, namespace
@@ -16,7 +15,7 @@ def with_nan(X: Any) -> Any:
     """With NaN for masked cells and pandas' NA. A column of dates is refused."""
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(float), np.nan) if np.ma.is_masked(X) else X.data
-    if not isinstance(X, pd.DataFrame):
+    if not hasattr(X, "iloc") or X.ndim != 2:  # A bare GPU machine has no pandas to ask.
         return X
     dtypes = X.dtypes.tolist()
     for place, dtype in enumerate(dtypes):
@@ -24,7 +23,7 @@ def with_nan(X: Any) -> Any:
             raise VisfaError(
                 f"Column {str(X.columns[place])!r} holds dates or durations. Drop it, or make it numbers."
             )
-    return X.fillna(np.nan) if any(map(pd.api.types.is_object_dtype, set(dtypes))) else X
+    return X.fillna(np.nan) if np.dtype(object) in set(dtypes) else X
 
 
 def checked_rows(X: Any) -> Array:
