@@ -28,6 +28,7 @@ dependencies:
   - matplotlib-base>=3.10
   - networkx>=3.4
   - numba>=0.64,<0.65  # cuML's limit
+  - numcodecs>=0.14
   - numpy>=2.2
   - pandas>=3.0,<3.1  # cuDF's limit
   - platformdirs>=4

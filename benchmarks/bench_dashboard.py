@@ -63,7 +63,7 @@ _SWEEP = """async (mark) => {
     return (now - start) / frames / 1000;
 }"""
 
-# Voilà starts its response as soon as the page's kernel is ready, before any of our code has run there.
+# Counted from the page's first byte. The kernel is then still starting, so this errs on the long side.
 _WATCH_OPENING = """
     window.opening = {};
     const marks = { grid: ".diagonal", patterns: ".panel .half", projection: "canvas[data-covers]" };
@@ -154,10 +154,10 @@ def _opening(dash: Dashboard, server: browser.Server, name: str) -> Row:
     grid, patterns, projection = (at[view] - at["kernel"] for view in ("grid", "patterns", "projection"))
     peak = max(map(_peak_bytes, server.kernels))
     note = (
-        f"patterns at {patterns:.1f} s and projection at {projection:.1f} s; the kernel took "
-        f"{at['kernel']:.1f} s to start, and {peak / 1e9:.2f} GB at its peak"
+        f"patterns at {patterns:.1f} s and projection at {projection:.1f} s; the first byte took "
+        f"{at['kernel']:.1f} s, and the kernel {peak / 1e9:.2f} GB at its peak"
     )
-    work = f"{name}: kernel ready to first picture (ranking and grid)"
+    work = f"{name}: first byte to first picture (ranking and grid)"
     return Row(work, grid, FIRST_PICTURE, note=note, conditions_met=peak <= MOST_BYTES)
 
 

@@ -127,13 +127,14 @@ class _Converter:
         return [self(batch) for batch in _joined(batches(list(self.roles)))]
 
     def _convert(self, name: str, column: pa.ChunkedArray) -> pa.Array:
-        array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        # Text is read where it lies; only what it turns into is joined.
+        array = column if column.type == pa.string() else _in_one(column)
         try:
             if pa.types.is_dictionary(array.type):
                 array = array.dictionary_decode()
             if (role := self.roles[name]) != "text":
                 if (plain := self._plain(name, array, role)) is not None:
-                    plain = self._decoded(plain, role)
+                    plain = self._decoded(_in_one(plain), role)
                     return pa.nulls(len(plain)) if plain.null_count == len(plain) else plain
                 self.roles[name] = "text"
             return _encoded(array, self.dialect.options)
@@ -183,7 +184,7 @@ class _Converter:
                 with suppress(pa.ArrowInvalid):
                     texts.slice(0, 64).cast(pa.timestamp("us", zone))
                     if zone is None or pc.all(pc.ends_with(texts, "Z")).as_py():
-                        return texts.cast(pa.timestamp("us", zone))
+                        return _stamps(texts, pa.timestamp("us", zone))
         if self.dialect.point_means != "." and pc.any(pc.match_substring(texts, ".")).as_py():
             return None
         if self.dialect.comma_means == "," and self.dialect.point_means != ".":
@@ -194,6 +195,20 @@ class _Converter:
         return None
 
 
+def _in_one(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(array, pa.Array):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def _stamps(texts: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Where times repeat, as dates do, each is parsed once."""
+    if len(texts.slice(0, 1024).unique()) > 128:
+        return texts.cast(kind)
+    coded = _in_one(texts.dictionary_encode())
+    return coded.dictionary.cast(kind).take(coded.indices)
+
+
 def _encoded(array: pa.Array, options: TableOptions) -> pa.Array:
     """Numbers and dates are spelled so that `options` read them back unchanged."""
     if pa.types.is_floating(array.type):
@@ -202,7 +217,7 @@ def _encoded(array: pa.Array, options: TableOptions) -> pa.Array:
             array = array.cast(pa.int64())
     if pa.types.is_null(array.type) or array.type == pa.string_view():
         array = array.cast(pa.string())
-    coded = array.dictionary_encode(null_encoding="encode")
+    coded = _in_one(array.dictionary_encode(null_encoding="encode"))
     texts = coded.dictionary
     if options.decimal == "," and (pa.types.is_floating(texts.type) or pa.types.is_decimal(texts.type)):
         texts = pc.replace_substring(texts.cast(pa.string()), ".", ",")

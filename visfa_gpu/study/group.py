@@ -12,17 +12,14 @@ from typing import Any
 
 import numpy as np
 import zarr
-from zarr.codecs import BloscCodec, Crc32cCodec
 
 from visfa_gpu.errors import VisfaError
-from visfa_gpu.study.by_feature import ByFeature, is_by_feature
+from visfa_gpu.study.by_feature import COMPRESSORS, ByFeature, is_by_feature
 from visfa_gpu.study.checked import CheckedStore
 from visfa_gpu.study.staging import CannotWrite, staged
 
 # The one Zarr attribute that holds what this package knows about a group.
 RECORD = "visfa"
-# Shuffling the bytes saves little on values with gaps or on attributions, and is slower both ways.
-COMPRESSORS = (BloscCodec(cname="lz4", clevel=5, shuffle="noshuffle"), Crc32cCodec())
 # Reading one feature then takes in little of the others, and a block is few files.
 FEATURE_CHUNKS = 16
 NARROW_CHUNK_CELLS = 2**20

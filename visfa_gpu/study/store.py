@@ -17,9 +17,9 @@ from visfa_gpu.data import as_tensor
 from visfa_gpu.data.tensor import DIMS, check_finite
 from visfa_gpu.errors import VisfaError
 from visfa_gpu.paths import user_path
-from visfa_gpu.study.by_feature import write_rows
+from visfa_gpu.study.by_feature import COMPRESSORS, write_rows
 from visfa_gpu.study.checked import CheckedStore
-from visfa_gpu.study.group import COMPRESSORS, NARROW_CHUNK_CELLS, RECORD, Group, GroupWriter
+from visfa_gpu.study.group import NARROW_CHUNK_CELLS, RECORD, Group, GroupWriter
 from visfa_gpu.study.staging import staged, tidy
 from visfa_gpu.study.texts import write_codes
 from visfa_gpu.summary.bins import Bins, Survey, fit_bins, survey
