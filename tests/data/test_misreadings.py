@@ -269,3 +269,9 @@ def test_a_date_and_a_time_of_day(file, tmp_path):
         assert data.indexes["time"][0] == pd.Timestamp("2024-01-13 23:00")
     with pytest.raises(vf.VisfaError, match=r"'t'.*a date and then a time of day"):
         read(path, time=["t", "d"])
+
+
+@pytest.mark.parametrize("negative", ["(3)", "($1,200.50)", "3-"])
+def test_an_accountants_negative_is_no_category(negative):
+    with pytest.raises(vf.VisfaError, match=r"'v': for 'x'.*replace="):
+        read(long_log(negative), feature="f", value="v")

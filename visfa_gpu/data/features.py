@@ -25,7 +25,9 @@ _ROWS_TO_COMPARE, _LEAST_TO_COMPARE = 20_000, 30
 _LARGEST = float(np.finfo(np.float32).max)
 _BOUND = r"^[<>≤≥~]=? ?[+-]?[\d.,]*\d$"
 _UNIT = r"[mkµμun]?[glm]|mcg|dl|cm|[mµμu]?mol|meq|iu|u|units?|mmhg|bpm|lbs?|°[cf]?|m?s|sec|min|h|hrs?|[%$€£¥]"
-_AMOUNT = rf"(?i)^([<>≤≥~]=? ?)?[+-]?[$€£¥]?[\d.,]*\d ?({_UNIT})?(/[a-zµμ]+\d?)*$"
+# As accountants write them: (3) and 3-.
+_NEGATIVE = r"^\([$€£¥]?[\d.,]*\d\)$|^[\d.,]*\d-$"
+_AMOUNT = rf"(?i)^([<>≤≥~]=? ?)?[+-]?[$€£¥]?[\d.,]*\d ?({_UNIT})?(/[a-zµμ]+\d?)*$|{_NEGATIVE}"
 _CHOOSE = (
     "kind='counts' adds up repeats within a step and leaves 0 in a step without rows; "
     "kind='readings' averages them and leaves a gap."
