@@ -125,9 +125,9 @@ def test_times_that_are_no_dates_stay_numbers(tmp_path, own, form, described):
 def test_a_damaged_chunk(tmp_path, own, form, name):
     SAVERS[form](own, tmp_path / "own")
     next(chunk for chunk in (tmp_path / "own" / name).rglob("0*") if chunk.is_file()).write_bytes(b"xx" * 20)
-    with pytest.raises(
-        vf.VisfaError, match="own cannot" if name == "hour" else f"own: '{name}' cannot be read"
-    ):
+    # The oldest xarray that we allow reads text as it opens the store, and names the variable itself.
+    named = f"own: '{name}' cannot be read|own cannot be read .* variable '{name}'"
+    with pytest.raises(vf.VisfaError, match="own cannot" if name == "hour" else named):
         vf.Study.create(tmp_path / "study.zarr", vf.read_arrays(tmp_path / "own", label="outcome"))
     assert not (tmp_path / "study.zarr").exists()
 
