@@ -26,7 +26,7 @@ from visfa_gpu.errors import VisfaError
 
 _NOT_DATA = "a repeated header, or totals"
 # What this reader, pandas and R call a first column without a name.
-_UNNAMED = ("column 1", "unnamed: 0", "...1")
+UNNAMED = ("column 1", "unnamed: 0", "...1")
 
 
 def is_leftover(name: str, column: Any) -> bool:
@@ -91,7 +91,7 @@ class Log:
                 taken = {*self.key, self.time, *self._clock, *(table.column(name) for name in facts)}
                 taken |= {table.column(names.label)} if names.label in table else set()
                 found = {name: name for name in table.columns if name not in taken}
-                if choice is None and cells.fold(first := table.columns[0]) in _UNNAMED and first in found:
+                if choice is None and cells.fold(first := table.columns[0]) in UNNAMED and first in found:
                     del found[first]
                     self.notes.append("the first column has no name, so it is taken for row numbers.")
             places, chosen = regroup(list(found.values()), choice, "features")

@@ -101,9 +101,8 @@ class Roster:
                 rows = rows[np.argsort(np.nan_to_num(sheet.time[rows], nan=-np.inf), kind="stable")]
             rows = rows[~pd.Index(sheet.instance[rows]).duplicated(self._conflict)]
         instance, value, found = sheet.instance[rows], value[rows], np.full(len(self.keys), -1, value.dtype)
-        for first in range(
-            0, len(value), PIECE_ROWS
-        ):  # Or NumPy would copy all the positions at 8 bytes each.
+        # In pieces, or NumPy would copy all the positions at 8 bytes each.
+        for first in range(0, len(value), PIECE_ROWS):
             found[instance[first : first + PIECE_ROWS].astype(np.intp)] = value[first : first + PIECE_ROWS]
         if (differs := look_up(found, instance) != value).any():
             who = instance[differs.argmax()]

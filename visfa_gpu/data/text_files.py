@@ -64,6 +64,7 @@ def _parsed(
         if empty:
             return
         ragged: list[VisfaError] = []
+        wanted = set(names)
 
         def judge(row: Any) -> str:
             if not is_note(row.text) and not ragged:
@@ -71,7 +72,7 @@ def _parsed(
             return "skip"
 
         def texts(batch: pa.RecordBatch) -> pa.Table:
-            wanted, found = set(names), {}
+            found = {}
             # Every column is read, since an open quote in any would swallow the rows below unseen.
             for place, (name, cells) in enumerate(zip(columns, batch.columns, strict=True)):
                 content = (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes()

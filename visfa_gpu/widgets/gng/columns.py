@@ -75,10 +75,15 @@ def as_text(column: pd.Series) -> pd.Series:
     return text.mask(text == "")
 
 
+def _coded(column: pd.Series) -> tuple[np.ndarray, pa.Array]:
+    """Each row's position among the column's distinct texts, and those texts, cleaned."""
+    codes, distinct = pd.factorize(column.astype("str").fillna(""))
+    return codes, cells.clean(pa.array(distinct.tolist(), pa.string()))
+
+
 def _parsed(column: pd.Series, dialect: cells.Dialect) -> tuple[pd.Series, pd.Series] | None:
     """Text as numbers, if nearly all of it is, and the stray cells that are neither numbers nor gaps."""
-    codes, distinct = pd.factorize(column.astype("str").fillna(""))
-    texts = cells.clean(pa.array(distinct.tolist(), pa.string()))
+    codes, texts = _coded(column)
     if cells.matches(texts, r"^0\d+$").any():  # Codes, such as postcodes
         return None
     values, worded = (found[codes] for found in cells.numbers(texts, dialect, str(column.name)))
@@ -128,8 +133,7 @@ def _categories(column: pd.Series) -> Column:
 def _text(column: pd.Series, dialect: cells.Dialect) -> Column:
     """Categories, unless it holds dates: `pandas.read_csv` leaves those as text."""
     found = _categories(column)
-    codes, distinct = pd.factorize(column.astype("str").fillna(""))
-    texts = cells.clean(pa.array(distinct.tolist(), pa.string()))
+    codes, texts = _coded(column)
     dated = cells.matches(texts, LOOKS_LIKE_DATE)
     if not dated.any() or not (dated | cells.is_missing(texts, dialect.options)).all():
         return found

@@ -15,6 +15,7 @@ import xarray as xr
 from visfa_gpu.data import class_codes, read_events, read_table
 from visfa_gpu.data.cells import fold
 from visfa_gpu.data.dates import LOOKS_LIKE_DATE
+from visfa_gpu.data.log import UNNAMED
 from visfa_gpu.data.options import TableOptions
 from visfa_gpu.data.sources import WORKBOOKS, open_table
 from visfa_gpu.errors import VisfaError
@@ -61,8 +62,6 @@ _KINDS = [
     ("readings", "Readings: average; no row means unknown"),
     ("totals", "Totals: add up; no row means unknown"),
 ]
-# A first column without a name holds row numbers, which give away the outcome in a file sorted by it.
-_UNNAMED = ("column 1", "unnamed: 0", "...1")
 # The reader's advice, where the form has another way to follow it.
 _ON_THE_FORM = {
     "list the features in value=": "untick it in features=",
@@ -203,7 +202,8 @@ class Form:
             # The reader finds the outcomes' columns in the log in any letter case.
             elsewhere = {fold(name) for name in used.difference(own) if name}
             spare = [name for name in own if name not in used and fold(name) not in elsewhere]
-            ticked = [name for name in spare if name != own[0] or fold(name) not in _UNNAMED]
+            # A first column without a name holds row numbers, which give away a sorted outcome.
+            ticked = [name for name in spare if name != own[0] or fold(name) not in UNNAMED]
             hint = "Untick any that gives the outcome away."
             values = ticked and self._add("features", "Features", hint, options=named(spare), value=ticked)
         if values:
